@@ -1,0 +1,1 @@
+"""Events, records and the fold. No I/O happens here."""

@@ -1,0 +1,66 @@
+"""What a sandbox offers to the program inside it, as plain data, and how that program starts."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from anyio.abc import Process
+
+Tier = Literal["supervised", "process", "workspace"]
+TIERS: tuple[Tier, ...] = ("supervised", "process", "workspace")
+"""Strongest first."""
+
+
+@dataclass(frozen=True)
+class ModelApi:
+    """A model endpoint reached through a proxy on the host, so that its key stays outside."""
+
+    name: str
+    upstream: str
+    headers: Mapping[str, str] = field(repr=False)
+    """Credentials that the proxy puts on each request, in place of any that the agent sent."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """What one runtime needs beyond the checkout, a home, temp and the toolchain on PATH."""
+
+    readable: tuple[Path, ...] = ()
+    """Files and folders that are there read-only, at their own paths."""
+    home_files: Mapping[str, Path] = field(default_factory=dict)
+    """Path under the agent's home -> the user's file or folder that shows there, read-only."""
+    shared_files: Mapping[str, Path] = field(default_factory=dict)
+    """Path under the agent's home -> the user's own file, writable and never copied (a login)."""
+    hosts: tuple[str, ...] = ()
+    model_apis: tuple[ModelApi, ...] = ()
+
+
+class Box(Protocol):
+    """One agent's sandbox, open for one turn."""
+
+    @property
+    def checkout(self) -> Path:
+        """The checkout, as the host sees it. Its contents are untrusted."""
+
+    @property
+    def home(self) -> Path:
+        """The agent's lasting home, as the host sees it. Its contents are untrusted."""
+
+    @property
+    def checkout_inside(self) -> str: ...
+
+    @property
+    def home_inside(self) -> str: ...
+
+    def model_url(self, name: str) -> str:
+        """The base URL, valid inside, that stands for that `ModelApi`'s upstream."""
+
+    def spawn(
+        self, argv: Sequence[str], env: Mapping[str, str]
+    ) -> AbstractAsyncContextManager[Process]:
+        """Start a program in the checkout, with three pipes and `env` added to a cleared one.
+
+        Leaving the block ends it and everything that it started.
+        """

@@ -1,0 +1,1 @@
+"""The journal and the logs, as git refs and as local files."""

@@ -1,0 +1,54 @@
+"""Calling the git program."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO
+
+from h5i_tui.errors import BadInput, GitFailed
+
+# Set when we are started from a hook or an alias; they would point git at another repository.
+_REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
+
+
+def git_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+    return {**inherited, "LC_MESSAGES": "C", "GIT_OPTIONAL_LOCKS": "0", **(extra or {})}
+
+
+def git_bytes(
+    directory: Path,
+    *arguments: str,
+    stdin: bytes | IO[bytes] = b"",
+    env: Mapping[str, str] | None = None,
+    ok: tuple[int, ...] = (0,),
+) -> bytes:
+    """Run git in `directory`, with the user's configuration and no hooks, and return its output."""
+    try:
+        done = subprocess.run(
+            ["git", "-C", directory, "-c", "core.hooksPath=/dev/null", *arguments],
+            input=stdin if isinstance(stdin, bytes) else None,
+            stdin=None if isinstance(stdin, bytes) else stdin,
+            capture_output=True,
+            env=git_environment(env),
+            process_group=0,  # Ctrl-C at the terminal must not cut a write short.
+        )
+    except FileNotFoundError:
+        raise BadInput("git is not on PATH.", remedy="Install git 2.38 or later.") from None
+    if done.returncode not in ok:
+        command = next(word for word in arguments if word[0] != "-" and "=" not in word)
+        raise GitFailed(f"git {command} failed: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+def git(
+    directory: Path,
+    *arguments: str,
+    stdin: bytes | IO[bytes] = b"",
+    env: Mapping[str, str] | None = None,
+    ok: tuple[int, ...] = (0,),
+) -> str:
+    """`git_bytes` as text without the last newline. Paths survive whatever their encoding."""
+    output = git_bytes(directory, *arguments, stdin=stdin, env=env, ok=ok)
+    return os.fsdecode(output).removesuffix("\n")
