@@ -1,4 +1,4 @@
-"""The one interface between the engine and any agent: a turn goes in, a few typed events come out."""
+"""The one interface between the engine and any agent: a turn goes in, typed events come out."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Turn:
 
 @dataclass(frozen=True)
 class Logged:
-    """Whole lines for the log."""
+    """One or more whole lines for the log, without the last newline."""
 
     kind: LogKind
     text: str
@@ -95,6 +95,10 @@ class Runtime(Protocol):
     @property
     def reports_usage_live(self) -> bool:
         """False when usage comes only at the end of a turn, so that limits apply then."""
+
+    @property
+    def scripted(self) -> bool:
+        """True when a script plays the agent, which everything that shows the agent must say."""
 
     async def run(self, turn: Turn, box: Box | None, host: TurnHost) -> str:
         """Run the turn to its end and return the reply, or raise `TurnFailed` with the true cause.

@@ -1,8 +1,43 @@
 """`[runtimes.NAME]`: the agent programs that the operator defines or adjusts."""
 
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
 from h5i_tui.settings.section import Section
 
 
+def _words(value: object) -> object:
+    if isinstance(value, str):
+        raise ValueError('write it as a list of words, such as ["my-agent", "--fast"]')
+    return value
+
+
+Argv = Annotated[tuple[str, ...], BeforeValidator(_words), Field(min_length=1)]
+
+
 class RuntimeSettings(Section, frozen=True):
-    command: tuple[str, ...] | None = None
+    command: Argv | None = None
     """Defines a command runtime, or stands in for the built-in runtime of this name."""
+    acp: Argv | None = None
+    """Defines an agent that speaks the Agent Client Protocol on its standard streams."""
+    program: str | None = None
+    """Where a built-in runtime's program is, when it is not on PATH."""
+    scripted: bool = False
+    """The command is a script that plays an agent, and is shown as such."""
+    model: str | None = None
+    effort: str | None = None
+    permissions: Literal["sandbox", "ask"] = "sandbox"
+    """With "ask", the agent's own permission requests become gates."""
+    env: dict[str, str] = Field(default_factory=dict)
+    pass_env: tuple[str, ...] = ()
+    """Variables handed on from the operator's environment. Their values count as secrets."""
+    hosts: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _one_program(self) -> Self:
+        given = [key for key in ("command", "acp", "program") if getattr(self, key) is not None]
+        if len(given) > 1:
+            raise ValueError(f"{' and '.join(given)} each name the program; keep one")
+        return self

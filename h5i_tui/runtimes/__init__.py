@@ -1,0 +1,1 @@
+"""One adapter per agent protocol, all giving the events in `turn.py`."""
