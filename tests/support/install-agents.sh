@@ -1,9 +1,16 @@
 #!/bin/sh
-# Install the agent programs that the tests drive into .agents/, at the versions they were written for.
+# Install the agent programs that the tests drive, at the versions they were written for.
+# They land in .agents/, which git ignores. Needs Linux and Node 20 or later.
 set -eu
 cd "$(dirname "$0")/../.."
-npm install --prefix .agents --no-package-lock --no-audit --no-fund --ignore-scripts \
+npm install --prefix .agents --save-exact --no-package-lock --no-audit --no-fund --ignore-scripts \
     @anthropic-ai/claude-code@2.1.358 \
     @openai/codex@0.177.4 \
     opencode-ai@1.19.5 \
     @google/gemini-cli@0.72.0
+
+# The install scripts, skipped above, would only put these native programs in place.
+platform=linux-$(node -p process.arch)
+cd .agents/node_modules/.bin
+ln -sf "../@anthropic-ai/claude-code-$platform/claude" claude
+ln -sf "../opencode-$platform/bin/opencode" opencode
