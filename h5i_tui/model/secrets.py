@@ -1,0 +1,48 @@
+"""Credentials that must never be written down."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+
+REDACTED = "[redacted]"
+SHORTEST = 16
+"""Anything shorter is too likely to be ordinary text."""
+
+_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)($|_)")
+_POINTER_NAME = re.compile(r"_(FILE|PATH|DIR|URL|NAME)$")
+
+
+def secrets_in(environment: Mapping[str, str]) -> list[str]:
+    return [
+        value
+        for name, value in environment.items()
+        if _SECRET_NAME.search(name.upper())
+        and not _POINTER_NAME.search(name.upper())
+        and not value.startswith(("/", "~"))
+    ]
+
+
+class Secrets:
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        self._forms: list[bytes] = []
+        self.add(values)
+
+    def add(self, values: Iterable[str]) -> None:
+        # Logs go line by line and events as JSON, so a secret is known in those forms too.
+        lines = {line.strip() for value in values for line in value.splitlines()}
+        lines = {line for line in lines if len(line) >= SHORTEST and not line.startswith("-----")}
+        lines |= {json.dumps(line, ensure_ascii=False)[1:-1] for line in lines}
+        forms = {line.encode(errors="replace") for line in lines}
+        self._forms = sorted(forms.union(self._forms), key=len, reverse=True)
+
+    def found_in(self, data: bytes) -> set[bytes]:
+        return {form for form in self._forms if form in data}
+
+    def redact(self, data: bytes) -> bytes:
+        for form in self._forms:
+            data = data.replace(form, REDACTED.encode())
+        return data
+
+    def redact_text(self, text: str) -> str:
+        """Also replaces lone surrogates, which JSON cannot hold."""
+        return self.redact(text.encode(errors="replace")).decode()

@@ -1,0 +1,138 @@
+"""Adding files and commits to a run's refs, durably and out of the reach of `git gc`.
+
+Everything is written as a pack that git holds with a .keep file until the ref points into it.
+Loose objects would not do: `git gc --prune=now` deletes even those written while it runs.
+"""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+import pygit2
+
+from h5i_tui.errors import GitFailed
+from h5i_tui.store.git import git, git_bytes
+from h5i_tui.store.locks import locked
+from h5i_tui.store.repository import Repository
+
+DURABLE = ("-c", "core.fsync=committed,derived-metadata,reference")
+_ATTEMPTS = 4
+_STALE_LOCK_SECONDS = 1.0
+_MOST_PACKS = 32
+"""Below the 50 at which git starts a full `gc --auto` of its own."""
+
+
+def ref_lock(repository: Repository, run: str) -> AbstractContextManager[None]:
+    """Held by whoever moves one of the run's refs in this clone."""
+    return locked(repository.run_directory(run) / "refs.lock")
+
+
+def add_to_ref(
+    repository: Repository,
+    ref: str,
+    files: Mapping[str, bytes],
+    *,
+    subject: str,
+    keep: Sequence[str] = (),
+) -> None:
+    """Commit `files` on top of the ref, with `keep` as further parents. Hold `ref_lock`."""
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        _clear_stale_lock(repository, ref)
+        stream = _import_stream(ref, repository.tip(ref), files, subject, keep)
+        try:
+            git(
+                repository.common_dir,
+                *(*DURABLE, "-c", "fastimport.unpackLimit=0", "-c", "pack.compression=1"),
+                *("fast-import", "--quiet", "--done", "--depth=0"),
+                stdin=b"".join(stream),
+            )
+        except GitFailed:
+            # A prune took the half-written pack, or a killed writer's git moved the ref after all.
+            for report in repository.common_dir.glob("fast_import_crash_*"):
+                report.unlink(missing_ok=True)
+            if not attempts_left:
+                raise
+        else:
+            return
+
+
+def _import_stream(
+    ref: str, tip: str | None, files: Mapping[str, bytes], subject: str, keep: Sequence[str]
+) -> Iterator[bytes]:
+    yield b"commit %s\ncommitter h5i-tui <> %d +0000\n" % (ref.encode(), time.time())
+    yield b"data %d\n%s\n" % (len(subject.encode()), subject.encode())
+    if tip:
+        yield b"from %s\n" % tip.encode()
+    for commit in keep:
+        yield b"merge %s\n" % commit.encode()
+    for path, content in files.items():
+        yield b"M 100644 inline %s\ndata %d\n" % (path.encode(), len(content))
+        yield content
+        yield b"\n"
+    yield b"done\n"
+
+
+def _clear_stale_lock(repository: Repository, ref: str) -> None:
+    """Under `ref_lock`, git's own lock on the ref is either gone in an instant or was abandoned."""
+    lock = repository.common_dir / f"{ref}.lock"
+    deadline = time.monotonic() + _STALE_LOCK_SECONDS
+    while lock.exists() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    lock.unlink(missing_ok=True)
+
+
+@contextmanager
+def holding(
+    repository: Repository, commit: str, *, source: Path, known: Iterable[str]
+) -> Iterator[None]:
+    """Copy a commit, less what the `known` ones reach, from `source`. No gc takes it meanwhile."""
+    wanted = "".join([f"{commit}\n", *(f"^{other}\n" for other in known)]).encode()
+    pack = git_bytes(source, "pack-objects", "-q", "--revs", "--stdout", "--window=0", stdin=wanted)
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        try:
+            said = git(
+                repository.common_dir, *DURABLE, "index-pack", "--stdin", "--keep", stdin=pack
+            )
+            break
+        except GitFailed:
+            if not attempts_left:
+                raise
+    try:
+        yield
+    finally:
+        (repository.common_dir / f"objects/pack/pack-{said.split()[1]}.keep").unlink(
+            missing_ok=True
+        )
+
+
+def roll_up_packs(repository: Repository) -> None:
+    """Fold the small packs that sealing leaves into larger ones. Big packs are not rewritten."""
+    names = os.listdir(repository.common_dir / "objects/pack")
+    if sum(name.endswith(".pack") for name in names) <= _MOST_PACKS:
+        return
+    # It only saves space, and a gc that runs at the same moment can make it fail.
+    with locked(repository.local_state / "repack.lock"), suppress(GitFailed):
+        git(
+            repository.common_dir,
+            *(*DURABLE, "repack", "-d", "-l", "-n", "-q"),
+            *("--geometric=2", "--no-write-bitmap-index"),
+        )
+
+
+def files_in(
+    tree: pygit2.Tree, seen: Mapping[str, pygit2.Oid], visited: dict[str, pygit2.Oid], at: str = ""
+) -> Iterator[tuple[str, pygit2.Object]]:
+    """The files that differ from those `seen`, without entering a folder that does not.
+
+    Adds to `visited` what to merge into `seen` once the files have been used.
+    """
+    for entry in tree:
+        path = f"{at}{entry.name}"
+        if seen.get(path) != entry.id:
+            visited[path] = entry.id
+            if isinstance(entry, pygit2.Tree):
+                yield from files_in(entry, seen, visited, f"{path}/")
+            else:
+                yield path, entry
