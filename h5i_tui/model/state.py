@@ -123,7 +123,7 @@ class RunState:
         return (command for command in self.commands if isinstance(command, kind))
 
     def delivery(self, command: events.Command, *, worker_lost: bool = False) -> Delivery:
-        """Whether an answer or message has reached the run. With no worker, nothing is on its way."""
+        """Whether an answer or message has arrived. With no worker, nothing is on its way."""
         if taken := self.taken.get(command.id):
             return "undelivered" if taken.refused else "delivered"
         if isinstance(command, events.GateAnswered):

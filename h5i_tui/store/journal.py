@@ -133,7 +133,7 @@ class Journal:
         except OSError as error:
             raise JournalError(
                 f"Cannot write the journal of {self.run!r} in {self.directory}: {error.strerror}.",
-                remedy="Free space or fix the permissions, then try again. Nothing recorded is lost.",
+                remedy="Free space or fix the permissions, and try again. Nothing is lost.",
             ) from error
         self.timeline.extend(((event, line),))
         return event

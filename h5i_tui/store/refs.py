@@ -4,7 +4,6 @@ Everything is written as a pack that git holds with a .keep file until the ref p
 Loose objects would not do: `git gc --prune=now` deletes even those written while it runs.
 """
 
-import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -109,8 +108,7 @@ def holding(
 
 def roll_up_packs(repository: Repository) -> None:
     """Fold the small packs that sealing leaves into larger ones. Big packs are not rewritten."""
-    names = os.listdir(repository.common_dir / "objects/pack")
-    if sum(name.endswith(".pack") for name in names) <= _MOST_PACKS:
+    if len(list(repository.common_dir.glob("objects/pack/*.pack"))) <= _MOST_PACKS:
         return
     # It only saves space, and a gc that runs at the same moment can make it fail.
     with locked(repository.local_state / "repack.lock"), suppress(GitFailed):

@@ -3,6 +3,7 @@
 import getpass
 import hashlib
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -75,7 +76,7 @@ class Repository:
     def person(self) -> str:
         """Who is at the keyboard, for the record."""
         config = self.open().config
-        return config["user.name"] if "user.name" in config else getpass.getuser()
+        return ("user.name" in config and config["user.name"]) or getpass.getuser()
 
     @property
     def local_state(self) -> Path:
@@ -86,7 +87,7 @@ class Repository:
         return self.local_state / "runs" / run
 
     def workspace_directory(self, run: str) -> Path:
-        """The run's checkouts and agent homes: outside the repository, which agents must not see."""
+        """The run's checkouts and agent homes: outside the repository, which agents never see."""
         from h5i_tui.settings.places import state_directory
 
         return state_directory() / "workspaces" / self.writer / run
@@ -100,10 +101,8 @@ class Repository:
         token = self.local_state / "clone"
         if not token.is_symlink():
             self.local_state.mkdir(exist_ok=True)
-            try:
+            with suppress(FileExistsError):
                 token.symlink_to(os.urandom(16).hex())  # A link is written whole or not at all.
-            except FileExistsError:
-                pass
         identity = f"{token.readlink()}:{token.lstat().st_ino}"
         return hashlib.sha256(identity.encode()).hexdigest()[:8]
 
