@@ -1,0 +1,106 @@
+"""Reasons to throw a finished merge away."""
+
+import json
+import re
+import tomllib
+import warnings
+from collections import Counter
+from collections.abc import Callable
+
+from h5i_tui.merge.languages import JSON, LIST, PYTHON, TOML, Language
+from h5i_tui.merge.source import Declined, Source, Span
+from h5i_tui.merge.syntax import STRINGS, names
+
+MARKER = re.compile(rb"^(?:<{7}|>{7}|\|{7})(?: |\r?$)", re.MULTILINE)
+_REQUIREMENT = re.compile(rb"^[ \t]*([\w./-]+)(?:\[.*\])?(?: *[=<>~!]=| v\d)", re.MULTILINE)
+
+
+def check(merged: Source, base: Source, ours: Source, theirs: Source) -> None:
+    """Raise Declined if the merge has a fault that it cannot have inherited from a side."""
+    if MARKER.search(merged.text):
+        raise Declined("the file holds conflict markers")
+    if merged.text in (ours.text, theirs.text):
+        return
+    for faults in (_unbalanced_brackets, _syntax_errors, _rejections):
+        if (count := faults(merged)) and count > max(faults(ours), faults(theirs)):
+            raise Declined("the merged file would not parse")
+    if (repeated := _repeats(merged)) and (new := repeated - (_repeats(ours) | _repeats(theirs))):
+        _, name = next(iter(new))
+        raise Declined(f"{_shown(name)} would be defined twice")
+    if name := _stale_name(merged, base, ours, theirs):
+        raise Declined(f"one side removes {_shown(name)} and the other uses it")
+
+
+def _shown(name: bytes) -> str:
+    return repr(name.decode(errors="replace")[:40])
+
+
+def _unbalanced_brackets(source: Source) -> int:
+    """A test that still works on a file which the grammar rejects."""
+    if source.language.family in ("prose", "list") or (source.root and not source.root.has_error):
+        return 0
+    return sum(abs(source.text.count(a) - source.text.count(b)) for a, b in (b"()", b"[]", b"{}"))
+
+
+def _syntax_errors(source: Source) -> int:
+    count, stack = 0, [source.root] if source.root else []
+    while stack:
+        node = stack.pop()
+        broken = [child for child in node.children if child.has_error]
+        count += node.is_error or (node.has_error and not broken)
+        stack += broken
+    return count
+
+
+def _compile_python(text: bytes) -> None:
+    with warnings.catch_warnings(action="ignore"):
+        compile(text, "merged", "exec", dont_inherit=True)
+
+
+# Tree-sitter forgives bad indentation, trailing commas and tables defined twice.
+_STRICT_PARSERS: dict[Language, Callable[[bytes], object]] = {
+    PYTHON: _compile_python,
+    JSON: json.loads,
+    TOML: lambda text: tomllib.loads(text.decode()),
+}
+
+
+def _rejections(source: Source) -> int:
+    if parse := _STRICT_PARSERS.get(source.language):
+        try:
+            parse(source.text)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return 1
+    return 0
+
+
+def _repeats(source: Source) -> Counter[tuple[bytes, bytes]]:
+    """How often each name is defined again by a sibling, by the name of the scope it is in."""
+    found: Counter[tuple[bytes, bytes]] = Counter()
+    if source.language is LIST:
+        listed = Counter((b"", name.lower()) for name in _REQUIREMENT.findall(source.text))
+        return listed - Counter(set(listed))
+    stack = [(source.root, b"")] if source.root else []
+    while stack:
+        node, scope = stack.pop()
+        seen = set()
+        for child in node.named_children:
+            name = scope
+            for name in names(child):
+                found[scope, name] += name in seen and name != b"_"
+                seen.add(name)
+            if child.named_child_count and child.type not in STRINGS:
+                stack.append((child, name))
+    return +found
+
+
+def _stale_name(merged: Source, base: Source, ours: Source, theirs: Source) -> bytes | None:
+    """An identifier that one side removed from the whole file and the other's new code uses."""
+    if merged.language.family != "code":
+        return None
+    for name in sorted((base.words - (ours.words & theirs.words)) & merged.words):
+        for use in re.finditer(rb"\b%s\b" % name, merged.text):
+            node = next(Span(merged, *use.span()).enclosing())
+            if node.type.endswith("identifier"):
+                return name
+    return None

@@ -1,0 +1,101 @@
+"""One version of a file, stretches of it, and the conflicts that three stretches make."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from tree_sitter import Node, Parser
+
+from h5i_tui.merge.languages import RUST, Language, load_grammar
+
+WORD = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
+# A dotted number is one token, so that 1.2.0 and 1.1.1 never add up to 1.2.1.
+TOKEN = re.compile(rb"\d[\w]*(?:[.:-]\d\w*)*|[\w\x80-\xff]+|[-+*/%&|^<>=!]+|\S")
+
+
+class Declined(Exception):
+    """The file needs judgement. The message says why."""
+
+
+@dataclass(frozen=True)
+class Source:
+    text: bytes
+    language: Language
+
+    @cached_property
+    def root(self) -> Node | None:
+        """The syntax tree, which may hold errors. None for a language without a grammar."""
+        if self.language.grammar is None:
+            return None
+        # The grammar rejects Rust 2015's try! macro; a name of the same length keeps offsets true.
+        text = self.text.replace(b"try!", b"tri!") if self.language is RUST else self.text
+        return Parser(load_grammar(self.language.grammar)).parse(text).root_node
+
+    @cached_property
+    def words(self) -> frozenset[bytes]:
+        return frozenset(WORD.findall(self.text))
+
+    @property
+    def whole(self) -> "Span":
+        return Span(self, 0, len(self.text))
+
+
+@dataclass(frozen=True)
+class Span:
+    source: Source
+    start: int
+    end: int
+
+    @cached_property
+    def text(self) -> bytes:
+        return self.source.text[self.start : self.end]
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        return re.findall(rb"[^\n]*\n|[^\n]+", self.text)
+
+    @cached_property
+    def tokens(self) -> list[bytes]:
+        return TOKEN.findall(self.text)
+
+    def part(self, start: int, end: int) -> "Span":
+        return Span(self.source, self.start + start, self.start + end)
+
+    def stripped(self) -> "Span":
+        start = len(self.text) - len(self.text.lstrip())
+        return self.part(start, start + len(self.text.strip()))
+
+    def enclosing(self) -> Iterator[Node]:
+        """The syntax nodes that hold all of this span, innermost first."""
+        root = self.source.root
+        node = root.descendant_for_byte_range(self.start, self.end) if root else None
+        while node:
+            yield node
+            node = node.parent
+
+
+@dataclass(frozen=True)
+class Conflict:
+    base: Span
+    ours: Span
+    theirs: Span
+
+    @property
+    def language(self) -> Language:
+        return self.base.source.language
+
+    @property
+    def sides(self) -> tuple[tuple[Span, Span], tuple[Span, Span]]:
+        """Each side with the other, for rules that treat the two alike."""
+        return (self.ours, self.theirs), (self.theirs, self.ours)
+
+
+@dataclass(frozen=True)
+class Settled:
+    text: bytes
+    reasons: tuple[str, ...] = ()
+
+
+def indent(line: bytes) -> int:
+    return len(line) - len(line.lstrip(b" \t"))
