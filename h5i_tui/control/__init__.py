@@ -1,0 +1,1 @@
+"""Every verb that a person has, written once for the command line and the cockpit."""

@@ -1,0 +1,182 @@
+"""All the runs of a repository, or of this person, with those that need somebody first."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from h5i_tui.errors import BadInput, OrchestraError
+from h5i_tui.model.budget import NOTHING_SPENT, Spend
+from h5i_tui.model.state import Status
+from h5i_tui.store import wal
+from h5i_tui.store.locks import DriverLock
+from h5i_tui.store.repository import Repository
+
+_CACHE_FILE = "listing-1.json"
+_TITLE_LENGTH = 200
+
+
+class OpenGate(NamedTuple):
+    key: str
+    question: str
+
+
+class RunSummary(NamedTuple):
+    id: str
+    root: str
+    """Its repository."""
+    title: str = ""
+    """The run's title, else the first line of its task."""
+    state: Status = "failed"
+    reason: str = ""
+    """Why it stopped or failed."""
+    gates: tuple[OpenGate, ...] = ()
+    spend: Spend = NOTHING_SPENT
+    agents: tuple[str, ...] = ()
+    steps: int = 0
+    budget_hit: bool = False
+    applied: bool = False
+    created_at: float = 0.0
+    updated_at: float = 0.0
+    archived: bool = False
+    damage: tuple[str, ...] = ()
+    host: str = ""
+    """Where it was last driven."""
+    driven_here: bool = False
+    session: str = ""
+    """The id of the event that started a session which has not ended."""
+
+    @property
+    def needs_person(self) -> bool:
+        return bool(self.gates) or self.budget_hit or self.state in ("failed", "lost")
+
+
+def list_runs(
+    repository: Repository, *, archived: bool = False, readonly: bool = False
+) -> list[RunSummary]:
+    """With `archived`, those too. Only the runs that changed since the last call are read."""
+    cache_file = repository.local_state / _CACHE_FILE
+    cached, fresh = _read_cache(cache_file), {}
+    summaries = []
+    for run, tip in repository.run_tips().items():
+        stamp = _stamp(repository, run, tip)
+        if (entry := cached.get(run)) and entry[0] == stamp:
+            summary = _restore(entry[1])
+        else:
+            summary = _read_run(repository, run)
+        fresh[run] = [stamp, summary]
+        summaries.append(_with_liveness(repository, summary, readonly))
+    if _stamps(fresh) != _stamps(cached):
+        _write_cache(cache_file, fresh)
+    return _in_order([one for one in summaries if archived or not one.archived])
+
+
+def list_everywhere(*, archived: bool = False, readonly: bool = False) -> list[RunSummary]:
+    """The runs of every repository in which this person has driven one."""
+    from h5i_tui.store.launches import known_repositories
+
+    repositories = {}
+    for root in known_repositories():
+        with suppress(BadInput):  # It has moved or gone.
+            repository = Repository.around(root)
+            repositories[repository.common_dir] = repository
+    return _in_order(
+        [
+            summary
+            for repository in repositories.values()
+            for summary in list_runs(repository, archived=archived, readonly=readonly)
+        ]
+    )
+
+
+def _in_order(summaries: list[RunSummary]) -> list[RunSummary]:
+    return sorted(summaries, key=lambda one: (not one.gates, not one.needs_person, -one.updated_at))
+
+
+def _stamp(repository: Repository, run: str, tip: str) -> list[object]:
+    """Changes whenever the run's summary may."""
+    marks: list[object] = [tip, str(repository.root)]
+    directory = repository.run_directory(run)
+    for name in (wal.CURRENT, wal.SEALING):
+        with suppress(FileNotFoundError):
+            found = os.stat(f"{directory}/{name}")  # noqa: PTH116 - Path costs more than the stat
+            marks += [name, found.st_ino, found.st_size]
+    return marks
+
+
+def _read_run(repository: Repository, run: str) -> RunSummary:
+    from h5i_tui.store.journal import Journal
+
+    with Journal(repository, run) as journal:
+        try:
+            journal.refresh()
+        except OrchestraError as error:  # One unreadable run must hide no other.
+            return RunSummary(run, str(repository.root), reason=str(error), damage=(str(error),))
+        state, created, worker = journal.state, journal.state.created, journal.state.worker
+        title = (created and created.title) or str(state.published.get("task") or "")
+        return RunSummary(
+            id=run,
+            root=str(repository.root),
+            title=title.strip().partition("\n")[0][:_TITLE_LENGTH],
+            state=state.status() if created else "failed",
+            reason=state.ended.reason if state.ended else "",
+            gates=tuple(OpenGate(gate.key, gate.question) for gate in state.open_gates()),
+            spend=state.spend,
+            agents=tuple(state.agents),
+            steps=len(state.steps),
+            budget_hit=state.budget_hit is not None,
+            applied=bool(state.applied),
+            created_at=created.at if created else 0.0,
+            updated_at=state.updated_at,
+            archived=state.archived,
+            damage=tuple(journal.damage[:3]),
+            host=worker.host if worker else "",
+            driven_here=journal.driven_here,
+            session=worker.id if worker and state.is_driven else "",
+        )
+
+
+def _with_liveness(repository: Repository, summary: RunSummary, readonly: bool) -> RunSummary:
+    """A death leaves no event, so it cannot be cached."""
+    if not (summary.session and summary.driven_here):
+        return summary
+    if DriverLock(repository.run_directory(summary.id)).is_held():
+        return summary
+    latest = _read_run(repository, summary.id)  # It may have ended properly a moment ago.
+    if latest.session != summary.session:
+        return latest
+    if not readonly:
+        from h5i_tui.control.lost import report_lost_worker
+
+        report_lost_worker(repository, summary.id, summary.session)
+    return latest._replace(state="lost")
+
+
+def _stamps(entries: dict[str, list[Any]]) -> dict[str, object]:
+    return {run: entry[0] for run, entry in entries.items()}
+
+
+def _restore(fields: list[Any]) -> RunSummary:
+    flat = RunSummary(*fields)
+    return flat._replace(
+        gates=tuple(OpenGate(*gate) for gate in flat.gates),
+        spend=Spend(*flat.spend),
+        agents=tuple(flat.agents),
+        damage=tuple(flat.damage),
+    )
+
+
+def _read_cache(path: Path) -> dict[str, list[Any]]:
+    try:
+        entries: dict[str, list[Any]] = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return entries
+
+
+def _write_cache(path: Path, entries: dict[str, list[Any]]) -> None:
+    """A reader who meets it half written takes it as empty, which only costs time."""
+    with suppress(OSError):  # The repository may be somebody else's.
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps(entries))

@@ -1,0 +1,48 @@
+"""How each run was launched in this clone, and which repositories have runs.
+
+This is local state. No ref can write it, so what it names may be run without asking.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from h5i_tui.settings.places import state_directory
+from h5i_tui.store.repository import Repository
+
+_LAUNCH_FILE = "launch.json"
+
+
+def remember_launch(repository: Repository, run: str, recipe: dict[str, Any]) -> None:
+    directory = repository.run_directory(run)
+    directory.mkdir(parents=True, exist_ok=True)
+    draft = directory / f"{_LAUNCH_FILE}.new"
+    draft.write_text(json.dumps(recipe))
+    draft.replace(directory / _LAUNCH_FILE)
+    remember_repository(repository)
+
+
+def recall_launch(repository: Repository, run: str) -> dict[str, Any] | None:
+    try:
+        recipe: dict[str, Any] = json.loads(
+            (repository.run_directory(run) / _LAUNCH_FILE).read_text()
+        )
+    except (FileNotFoundError, ValueError):
+        return None
+    return recipe
+
+
+def remember_repository(repository: Repository) -> None:
+    entry = _register() / repository.writer
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    entry.write_bytes(bytes(repository.root))
+
+
+def known_repositories() -> list[Path]:
+    """The roots of those that had a run. Some may have moved or gone since."""
+    entries = _register().glob("*")
+    return sorted({Path(entry.read_text(errors="surrogateescape")) for entry in entries})
+
+
+def _register() -> Path:
+    return state_directory() / "repositories"
