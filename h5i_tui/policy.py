@@ -15,7 +15,7 @@ REJECTED = "it was rejected at a gate"
 
 
 def tests_then_smallest_diff(run: Run) -> Verdict:
-    """Of all submissions that pass the same tests: fewest files, then insertions, then deletions."""
+    """Of the submissions that pass one command: fewest files, then insertions, then deletions."""
     ordered = sorted(
         run.submissions, key=lambda one: (one.files_changed, one.insertions, one.deletions, one.id)
     )
