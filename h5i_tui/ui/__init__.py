@@ -1,0 +1,1 @@
+"""The cockpit: screens that draw a run and call `control`."""

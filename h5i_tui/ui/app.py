@@ -1,0 +1,188 @@
+"""The application: which screen is open, the theme, and the way that screens call `control`."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from textual.app import App
+from textual.binding import Binding
+from textual.filter import LineFilter
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+
+from h5i_tui.control.runs import Repository
+from h5i_tui.errors import BadInput, OrchestraError
+from h5i_tui.model.text import safe
+from h5i_tui.ui import terminal, themes
+
+if TYPE_CHECKING:
+    from textual.command import Provider
+    from textual.dom import DOMNode
+
+Result = TypeVar("Result")
+
+
+def _actions() -> "type[Provider]":
+    from h5i_tui.ui.help import Actions
+
+    return Actions
+
+
+class Cockpit(App[None]):
+    TITLE = "h5i-tui"
+    COMMANDS = {_actions}
+    CSS = """
+    Toast { width: 56; max-width: 90%; padding: 0 1; margin-top: 0; border: round $primary; background: $surface; }
+    Toast.-information { border: round $primary; }
+    Toast.-warning { border: round $warning; }
+    Toast.-error { border: round $error; }
+    CommandPalette > Vertical { margin-top: 1; max-width: 80; }
+    CommandPalette SearchIcon { display: none; }
+    """
+    BINDINGS = [
+        Binding("question_mark", "keys", "Show the keys", show=False),
+        Binding("ctrl+p", "command_palette", "Every action, by name", show=False, priority=True),
+        Binding("q", "quit", "Detach; the run goes on", show=False),
+        Binding("ctrl+c", "quit", "Detach; the run goes on", show=False, priority=True),
+    ]
+
+    def __init__(
+        self,
+        repository: Repository | None,
+        run: str | None = None,
+        *,
+        replay: bool = False,
+        readonly: bool = False,
+        remote: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.repository = repository
+        self.readonly = readonly
+        self.remote = remote
+        self._first_run = run
+        self._replay = replay
+        self._runs: Screen[Any] | None = None
+        self._ascii = themes.Ascii(enabled=themes.wants_ascii())
+        self.animation_level = "none"
+        self.scroll_sensitivity_y = 3
+        self.set_reactive(App.ansi_theme_dark, themes.DARK_COLOURS)
+        self.set_reactive(App.ansi_theme_light, themes.LIGHT_COLOURS)
+        for theme in themes.THEMES.values():
+            self.register_theme(theme)
+        self.theme = themes.starting_theme(self.console.color_system)
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        filters = super().get_line_filters()
+        return [*filters, self._ascii] if self._ascii.enabled else filters
+
+    def on_mount(self) -> None:
+        if self.repository and self._first_run:
+            self.open_run(self.repository, self._first_run, replay=self._replay)
+        else:
+            self.open_runs()
+
+    def open_run(self, repository: Repository, run: str, *, replay: bool = False) -> None:
+        """Show a run. Esc comes back to the list of runs."""
+        from h5i_tui.ui.run.screen import RunScreen
+
+        self._back_to_runs()
+        self.push_screen(RunScreen(repository, run, replay=replay))
+
+    def open_runs(self) -> None:
+        from h5i_tui.ui.runs import RunsScreen
+
+        if not self._back_to_runs():
+            self._runs = RunsScreen(self.repository)
+            self.push_screen(self._runs)
+
+    def _back_to_runs(self) -> bool:
+        """Close all that is above the list of runs. False if that was never opened."""
+        while len(self.screen_stack) > 1 and self.screen is not self._runs:
+            self.pop_screen()
+        return self.screen is self._runs
+
+    def attempt(
+        self,
+        verb: Callable[[], Result],
+        then: Callable[[Result], object] | str | None = None,
+        *,
+        writes: bool = True,
+    ) -> None:
+        """Call `control` in a thread. Then show its error, or else call or show `then`."""
+        if writes and self.readonly:
+            self.notify("This cockpit is read-only.", severity="warning")
+            return
+
+        def work() -> None:
+            try:
+                result = verb()
+            except OrchestraError as error:
+                self.call_later(self.show_error, error)
+            else:
+                if isinstance(then, str):
+                    self.notify(then)
+                elif then:
+                    self.call_later(then, result)
+
+        self.run_worker(work, group="verbs", thread=True)
+
+    def show_error(self, error: OrchestraError) -> None:
+        self.notify(f"{error}\n{error.remedy}".strip(), severity="error", timeout=12)
+
+    def notify(
+        self,
+        message: str,
+        *,
+        title: str = "",
+        severity: SeverityLevel = "information",
+        timeout: float | None = None,
+        markup: bool = False,
+    ) -> None:
+        """No toast is ever read as markup, whoever asks."""
+        text, title = safe(message[:1000]), safe(title)
+        super().notify(text, title=title, severity=severity, timeout=timeout, markup=False)
+
+    def call_person(self, text: str) -> None:
+        """One bell and one desktop notification."""
+        self.bell()
+        if self._driver and not self.is_headless:
+            self._driver.write(terminal.notification(text))
+
+    def action_keys(self) -> None:
+        from h5i_tui.ui.help import KeysScreen
+
+        self.push_screen(KeysScreen(self.screen))
+
+    def toggle_ascii(self) -> None:
+        self._ascii.enabled = not self._ascii.enabled
+        self.refresh_css()
+
+
+def cockpit_of(node: "DOMNode") -> Cockpit:
+    """`node.app`, with its type."""
+    assert isinstance(node.app, Cockpit)
+    return node.app
+
+
+def open_cockpit(
+    repository: Repository | None,
+    run: str | None = None,
+    *,
+    replay: bool = False,
+    readonly: bool = False,
+    remote: str | None = None,
+) -> None:
+    """Take over the terminal until the person detaches."""
+    if repository and run:
+        run = repository.existing_run(run)
+    if not (sys.stdin.isatty() and os.isatty(2)):
+        raise BadInput(
+            "The cockpit needs a terminal.",
+            remedy="Over SSH, use `ssh -t`. In a script, use `status`, `list` or `--headless`.",
+        )
+    terminal.exit_when_it_dies()
+    app = Cockpit(repository, run, replay=replay, readonly=readonly, remote=remote)
+    app.run()
+    if app.return_code:
+        raise SystemExit(app.return_code)

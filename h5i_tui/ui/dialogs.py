@@ -1,0 +1,143 @@
+"""Small questions. Esc always backs out, and then the answer is None (or False)."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Input, OptionList, Static
+
+from h5i_tui.model.text import safe
+from h5i_tui.ui import look
+
+Answer = TypeVar("Answer")
+
+
+class Dialog(ModalScreen[Answer | None]):
+    """A box with a title, an explanation, the widgets of `fields` and a line of keys."""
+
+    DEFAULT_CSS = """
+    Dialog {
+        align: center middle;
+        background: $background 55%;
+        & > Vertical {
+            width: 72; max-width: 100%; height: auto; max-height: 100%;
+            padding: 0 1; background: $surface;
+            border: round $primary; border-title-style: bold; border-subtitle-align: right;
+        }
+        #explanation { height: auto; max-height: 35vh; margin-bottom: 1; scrollbar-size-vertical: 1; }
+        #problem { color: $error; display: none; }
+        Input, Input:focus { border: none; height: 1; padding: 0 1; background: $panel; }
+        &:ansi Input { border-left: outer $primary; }
+        OptionList, OptionList:focus { border: none; padding: 0; height: auto; max-height: 55vh; }
+        &.-line { align: left bottom; background: transparent; }
+        &.-line > Vertical { width: 100%; }
+    }
+    """
+    BINDINGS = [Binding("escape", "dismiss", "Back", show=False)]
+    AUTO_FOCUS = "Input, OptionList"
+
+    confirm_hint = "ok"
+
+    def __init__(self, title: str, explanation: str = "", *, classes: str | None = None) -> None:
+        super().__init__(classes=classes)
+        self._heading = title
+        self._explanation = explanation
+
+    def fields(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        with Vertical() as box:
+            box.border_title = look.label(self._heading)
+            hints = look.hint("enter", self.confirm_hint), look.hint("esc", "back")
+            box.border_subtitle = look.joined(*hints, by="  ")
+            if self._explanation:
+                with VerticalScroll(id="explanation"):
+                    yield Static(Text("\n").join(look.lines(self._explanation)))
+            yield from self.fields()
+            yield Static(id="problem")
+
+    def complain(self, problem: str) -> None:
+        line = self.query_one("#problem", Static)
+        line.update(look.label(problem, limit=400))
+        line.display = True
+
+
+class Prompt(Dialog[str]):
+    """One line of text. `check` returns what is wrong with it, or nothing."""
+
+    def __init__(
+        self,
+        title: str,
+        explanation: str = "",
+        *,
+        value: str = "",
+        placeholder: str = "",
+        allow_empty: bool = False,
+        check: Callable[[str], str | None] | None = None,
+        classes: str | None = None,
+    ) -> None:
+        super().__init__(title, explanation, classes=classes)
+        self.field = LineInput(value, placeholder)
+        self._allow_empty = allow_empty
+        self._check = check
+
+    def fields(self) -> ComposeResult:
+        yield self.field
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        text = event.value.strip()
+        if self._check and (problem := self._check(text)):
+            self.complain(problem)
+        elif text or self._allow_empty:
+            self.dismiss(text)
+
+
+class LineInput(Input):
+    """Takes all of a pasted paragraph, where `Input` keeps only its first line."""
+
+    def __init__(self, value: str = "", placeholder: str = "", *, id: str | None = None) -> None:
+        super().__init__(value, placeholder, id=id)
+        self.cursor_blink = False
+
+    def _on_paste(self, event: events.Paste) -> None:
+        self.replace(" ".join(safe(event.text).split("\n")).strip(), *self.selection)
+        event.prevent_default().stop()
+
+
+class Menu(OptionList):
+    BINDINGS = [
+        Binding("j", "cursor_down", show=False),
+        Binding("k", "cursor_up", show=False),
+    ]
+
+
+class Pick(Dialog[int]):
+    """One of several options; the answer is its index."""
+
+    confirm_hint = "choose"
+
+    def __init__(
+        self, title: str, options: Sequence[str | Text], explanation: str = "", *, first: int = 0
+    ) -> None:
+        super().__init__(title, explanation)
+        self._menu = Menu(*(look.label(one) if isinstance(one, str) else one for one in options))
+        self._menu.highlighted = first
+
+    def fields(self) -> ComposeResult:
+        yield self._menu
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.dismiss(event.option_index)
+
+
+class Confirm(Pick):
+    """Starts on "no", so that a held Enter agrees to nothing. The answer is true for yes."""
+
+    def __init__(self, title: str, explanation: str = "", *, yes: str = "Yes") -> None:
+        super().__init__(title, ["No, go back", yes], explanation)
