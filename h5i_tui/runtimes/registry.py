@@ -32,6 +32,10 @@ def find_runtime(
 
         launch = plan_launch(command, options, cwd or Path.cwd())
         return CommandRuntime(launch, options, options.scripted or name in (*BUILT_IN, "model"))
+    if options.acp or name in BUILT_IN:
+        from h5i_tui.runtimes.presets import agent_runtime
+
+        return agent_runtime(name, options, cwd or Path.cwd())
     if name == "model":
         runtime: Runtime = import_module("h5i_tui.runtimes.model").ModelRuntime(settings)
         return runtime

@@ -96,3 +96,19 @@ def describe_exit(status: int, last_words: str) -> str:
     if status < 0:
         ending = f"was ended by a signal ({signal.strsignal(-status)})"
     return f"{ending}: {last_words.strip()}" if last_words.strip() else f"{ending}."
+
+
+def table(value: object, *path: str) -> Json:
+    """The object at that path, or an empty one where something else is."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def tables(value: object) -> list[Json]:
+    """The objects in a list."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def string(value: object) -> str:
+    return value if isinstance(value, str) else ""

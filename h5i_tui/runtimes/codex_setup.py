@@ -1,0 +1,68 @@
+"""The user's Codex login, instructions and model."""
+
+import os
+import tomllib
+from pathlib import Path
+
+from h5i_tui.errors import BadInput
+from h5i_tui.runtimes.setup import Login, Setup, folder, keyed, model_api, present, read_json
+from h5i_tui.runtimes.streams import Json, string, table
+from h5i_tui.settings.files import read_text
+
+_API = "https://api.openai.com/v1"
+_BROUGHT = ("AGENTS.md", "AGENTS.override.md", "prompts")
+_LEFT_OUT = {"mcp_servers": "MCP servers", "hooks": "hooks", "plugins": "plugins"}
+
+
+def codex_setup() -> Setup:
+    home = folder("CODEX_HOME", ".codex")
+    config = _read_config(home / "config.toml")
+    # Codex keeps skills of its own in that folder, so it cannot be read-only as a whole.
+    skills = [f"skills/{skill.name}" for skill in home.glob("skills/[!.]*")]
+    return Setup(
+        _own_provider(config) or _login(home / "auth.json", config),
+        "Run `codex login`, or set OPENAI_API_KEY.",
+        present(home, ".codex", (*_BROUGHT, *skills))
+        | present(Path.home() / ".agents", ".agents", ["skills"]),
+        model=string(config.get("model")) or None,
+        effort=string(config.get("model_reasoning_effort")) or None,
+        left_out=tuple(what for key, what in _LEFT_OUT.items() if config.get(key)),
+    )
+
+
+def _read_config(path: Path) -> Json:
+    try:
+        return tomllib.loads(read_text(path)) if path.exists() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{path} is not valid TOML: {error}.", remedy="Correct that line.") from None
+
+
+def _own_provider(config: Json) -> Login | None:
+    name = string(config.get("model_provider"))
+    provider = table(config, "model_providers", name)
+    if not (upstream := string(provider.get("base_url"))):
+        return None
+    if not (variable := string(provider.get("env_key"))):
+        return Login(f"your Codex provider {name!r}", (model_api("openai", upstream, {}),))
+    if not os.environ.get(variable):
+        raise BadInput(f"Your Codex provider {name!r} has no key.", remedy=f"Set {variable}.")
+    return keyed("openai", upstream, os.environ[variable], variable)
+
+
+def _login(auth_file: Path, config: Json) -> Login | None:
+    """As in Codex, a stray OPENAI_API_KEY does not take the bill from a subscription."""
+    gateway = os.environ.get("OPENAI_BASE_URL") or string(config.get("openai_base_url"))
+    auth = read_json(auth_file)
+    preferred = ["CODEX_API_KEY", *(["OPENAI_API_KEY"] if gateway or not auth else [])]
+    for variable in preferred:
+        if key := os.environ.get(variable):
+            return keyed("openai", gateway or _API, key, variable)
+    if table(auth, "tokens") and auth.get("auth_mode") != "apikey":
+        return Login(
+            f"the ChatGPT subscription in {auth_file}",
+            (model_api("openai", gateway, {}),) if gateway else (),
+            shared_files={".codex/auth.json": auth_file},
+            hosts=("chatgpt.com", "auth.openai.com"),
+        )
+    key = string(auth.get("OPENAI_API_KEY"))
+    return keyed("openai", gateway or _API, key, str(auth_file)) if key else None

@@ -1,0 +1,227 @@
+"""One process of a coding agent, from its start to the end of its turn, whatever it speaks."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import anyio
+from anyio.abc import Process, TaskGroup
+
+from h5i_tui.errors import TurnFailed
+from h5i_tui.model.budget import Spend
+from h5i_tui.model.logline import LogKind
+from h5i_tui.runtimes.channel import Channel, Hangup, Refusal
+from h5i_tui.runtimes.launch import Launch
+from h5i_tui.runtimes.meter import Meter
+from h5i_tui.runtimes.setup import Login
+from h5i_tui.runtimes.streams import Json, StreamLog, describe_exit, string
+from h5i_tui.runtimes.turn import Conversing, Logged, Message, Spent, Turn, TurnHost
+from h5i_tui.runtimes.wire import ResponseWatch
+from h5i_tui.sandbox.access import Box
+
+_INTERRUPT_SECONDS = 1.5
+_EXIT_SECONDS = 3.0
+_OUTPUT_LINES = 200
+
+_UNREACHABLE = (None, 502)
+"""No response at all, which the key proxy passes on as 502."""
+
+
+class Setback(Exception):
+    """The turn can go on in a new process."""
+
+
+class ConversationGone(Setback):
+    pass
+
+
+class Overloaded(Setback):
+    def __init__(self, failure: TurnFailed) -> None:
+        self.failure = failure
+
+
+class UsageLimit(Setback):
+    def __init__(self, failure: TurnFailed, resets_at: float) -> None:
+        self.failure = failure
+        self.resets_at = resets_at
+
+
+@dataclass(frozen=True)
+class Agent:
+    """An agent program as this operator has it."""
+
+    title: str
+    launch: Launch
+    login: Login
+    how_to_log_in: str
+    asks_permission: bool
+
+
+class Session(ABC):
+    channel: Channel
+    tasks: TaskGroup
+
+    def __init__(self, agent: Agent, turn: Turn, box: Box, host: TurnHost) -> None:
+        self.agent = agent
+        self.turn = turn
+        self.box = box
+        self.host = host
+        self.conversation = turn.conversation
+        self.meter = Meter(host.emit)
+        self._stderr = StreamLog("err", host)
+        self._conversing = anyio.CancelScope()
+        self._failure: TurnFailed | None = None
+
+    @abstractmethod
+    def arguments(self) -> list[str]: ...
+
+    @abstractmethod
+    def environment(self) -> dict[str, str]: ...
+
+    @abstractmethod
+    async def converse(self) -> str:
+        """Give the prompt, handle messages to the end of the turn, and return the reply."""
+
+    @abstractmethod
+    def handle(self, message: Json) -> None:
+        """Act on one message, which may hold anything."""
+
+    @abstractmethod
+    async def interrupt(self) -> None:
+        """Stop a turn that is under way, and handle messages until its usage is in."""
+
+    def response_ended(self, status: int, detail: str) -> None:  # noqa: B027
+        """A response has passed the key proxy. Most agents report failed ones themselves."""
+
+    async def run(self) -> str:
+        launch = self.agent.launch
+        argv = [*launch.argv(self.box), *self.arguments()]
+        env = {**self.environment(), **self.agent.login.env, **launch.env}
+        self.box.watch_model(
+            lambda status: ResponseWatch(status, self.meter.proxy, self.response_ended)
+        )
+        async with self.box.spawn(argv, env) as process, anyio.create_task_group() as self.tasks:
+            self.channel = Channel(process, self.handle, lambda noise: self.log("out", noise))
+            outcome = await self._attend(process)
+            self.tasks.cancel_scope.cancel()
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    async def _attend(self, process: Process) -> str | Exception:
+        """Failures are returned, so that they do not come out wrapped in an exception group."""
+        stderr_read = anyio.Event()
+        self.tasks.start_soon(self._read_stderr, process, stderr_read)
+        try:
+            outcome = await self._converse_or_interrupt()
+        except Refusal as refusal:
+            outcome = self.failure(str(refusal))
+        except (TurnFailed, Setback) as error:
+            outcome = error
+        except Hangup:
+            status = await process.wait()
+            await stderr_read.wait()
+            return self.failure(f"it {describe_exit(status, self._stderr.end)}")
+        with anyio.move_on_after(_EXIT_SECONDS):  # It saves its conversation on the way out.
+            await self.channel.close()
+        return outcome
+
+    async def _converse_or_interrupt(self) -> str | Exception:
+        with self._conversing:
+            try:
+                return await self.converse()
+            except anyio.get_cancelled_exc_class():
+                grace = anyio.move_on_after(_INTERRUPT_SECONDS, shield=True)
+                with grace, suppress(Hangup, Refusal):
+                    await self.interrupt()
+                raise
+        assert self._failure
+        return self._failure
+
+    async def _read_stderr(self, process: Process, done: anyio.Event) -> None:
+        assert process.stderr
+        await self._stderr.copy(process.stderr)
+        done.set()
+
+    @property
+    def prompt(self) -> str:
+        recap = "" if self.turn.conversation else self.turn.recap
+        return "\n\n".join(filter(None, (recap, self.turn.prompt)))
+
+    def remember(self, conversation: str) -> None:
+        if conversation != self.conversation:
+            self.conversation = conversation
+            self.host.emit(Conversing(conversation))
+
+    def relative(self, path: str) -> str:
+        return path.removeprefix(f"{self.box.checkout_inside}/")
+
+    def log(self, kind: LogKind, text: str) -> None:
+        if text.strip():
+            self.host.emit(Logged(kind, text.rstrip("\n")))
+
+    def log_output(self, text: str, *, failed: bool = False) -> None:
+        """A tool's output. Its end says how a command went; a file it read need not be whole."""
+        lines = text.rstrip("\n").split("\n")
+        if (skipped := len(lines) - _OUTPUT_LINES) > 0:
+            half = _OUTPUT_LINES // 2
+            lines[half:-half] = [f"[{skipped} lines left out]"]
+        self.log("err" if failed else "out", "\n".join(lines))
+
+    def count_tool_call(self, *, delegates: bool = False) -> None:
+        self.host.emit(Spent(Spend(tool_calls=1, delegations=int(delegates))))
+
+    async def permitted(self, action: str) -> bool:
+        return not self.agent.asks_permission or await self.host.permit(action)
+
+    async def relay_messages(self, deliver: Callable[[Message], Awaitable[object]]) -> None:
+        async for message in self.host.messages:
+            text = (
+                f"A message from the person who runs this task:\n\n{message.text}\n\n"
+                "Take it into account, and still end with the reply that your task asks for."
+            )
+            await deliver(Message(message.id, text))
+
+    def request_failed(self, status: int | None, detail: str, attempt: int) -> None:
+        """The agent means to retry. Left alone it may do so for minutes, or for ever."""
+        if status in (401, 403):
+            allowed = 2 if self.agent.login.shared_files else 1  # It may just need a new token.
+        else:
+            allowed = 4 if status in _UNREACHABLE else 6 if status == 429 else 8
+        if attempt < allowed:
+            self.log("info", f"The model request failed ({status or 'no connection'}); retrying.")
+            return
+        if status in _UNREACHABLE:
+            detail = f"the model cannot be reached: {detail}"
+        self._failure = self.failure(detail, status)
+        self._conversing.cancel()
+
+    def failure(self, detail: str, status: object = None) -> TurnFailed:
+        account = self.agent.login.account
+        cause, remedy = "", "Its log has more."
+        if status in (401, 403):
+            cause, remedy = (
+                "the login was refused",
+                f"It used {account}. {self.agent.how_to_log_in}",
+            )
+        elif status == 429:
+            cause, remedy = "it hit a rate limit", f"It used {account}. Resume the run later."
+        elif status == 502 or "cannot be reached" in detail:
+            remedy = f"It used {account}. Check the network and the base URL, then resume the run."
+        elif isinstance(status, int) and status >= 500:
+            cause, remedy = "the provider is overloaded or down", "Resume the run later."
+        said = f"{detail} (HTTP {status})" if isinstance(status, int) else detail
+        return TurnFailed(
+            ": ".join(
+                filter(None, (f"{self.agent.title} failed as {self.turn.agent!r}", cause, said))
+            ),
+            remedy=remedy,
+        )
+
+
+def describe_call(tool: str, arguments: Json) -> str:
+    if command := string(arguments.get("command")):
+        return f"$ {command}"
+    return f"{tool} {json.dumps(arguments, ensure_ascii=False)}" if arguments else tool

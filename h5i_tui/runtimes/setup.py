@@ -1,0 +1,93 @@
+"""What a built-in runtime takes from the user's own installation: a login, instructions, a model."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from h5i_tui.errors import BadInput
+from h5i_tui.runtimes.streams import Json, parse_object
+from h5i_tui.sandbox.access import ModelApi
+
+STAND_IN_KEY = "h5i-proxy-adds-the-key"
+"""What an agent is given in place of an API key."""
+
+
+@dataclass(frozen=True)
+class Login:
+    account: str
+    """Who pays, in words."""
+    apis: tuple[ModelApi, ...] = ()
+    key: tuple[str, ...] = field(default=(), repr=False)
+    """The credentials that are not in `shared_files`."""
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    shared_files: Mapping[str, Path] = field(default_factory=dict)
+    hosts: tuple[str, ...] = ()
+
+    @property
+    def stays_on_host(self) -> bool:
+        """Every request passes the proxy, which holds the key."""
+        return bool(self.apis) and not self.shared_files and not self.hosts
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """Read afresh each time, since a subscription's tokens rotate."""
+        files = (read_json(path) for path in self.shared_files.values())
+        return (*self.key, *(token for content in files for token in _tokens(content)))
+
+
+@dataclass(frozen=True)
+class Setup:
+    login: Login | None
+    how_to_log_in: str
+    home_files: Mapping[str, Path] = field(default_factory=dict)
+    model: str | None = None
+    effort: str | None = None
+    left_out: tuple[str, ...] = ()
+
+
+def _tokens(content: Json) -> Iterable[str]:
+    for name, value in content.items():
+        if isinstance(value, dict):
+            yield from _tokens(value)
+        elif isinstance(value, str) and name.lower().endswith(
+            ("token", "key", "access", "refresh")
+        ):
+            yield value
+
+
+def read_json(path: Path) -> Json:
+    """One of the agent's own files. If that is missing or broken, the agent ignores it too."""
+    try:
+        return parse_object(path.read_text(encoding="utf-8-sig", errors="replace")) or {}
+    except OSError:
+        return {}
+
+
+def folder(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / default).expanduser().absolute()
+
+
+def present(source: Path, inside: str, names: Iterable[str]) -> dict[str, Path]:
+    """Those of the user's files that exist, keyed by where they belong in an agent's home."""
+    return {f"{inside}/{name}": source / name for name in names if (source / name).exists()}
+
+
+def keyed(name: str, upstream: str, key: str, source: str, header: str = "authorization") -> Login:
+    key = key.strip()
+    if not (key.isascii() and key.isprintable()):
+        raise BadInput(
+            f"The key in {source} has characters that no key has.", remedy="Set it again."
+        )
+    api = model_api(name, upstream, {header: f"Bearer {key}" if header == "authorization" else key})
+    return Login(f"the API key in {source}, at {urlsplit(upstream).hostname}", (api,), (key,))
+
+
+def model_api(name: str, upstream: str, headers: Mapping[str, str]) -> ModelApi:
+    if not upstream.startswith(("http://", "https://")):
+        raise BadInput(
+            f"The base URL for {name}, {upstream!r}, is not an http or https address.",
+            remedy="Correct it, or unset it to use the provider's own.",
+        )
+    return ModelApi(name, upstream.rstrip("/"), headers)
