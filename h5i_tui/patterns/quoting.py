@@ -1,0 +1,12 @@
+"""Putting a diff or a program's output into a prompt."""
+
+import re
+
+
+def quoted(text: str, most: int) -> str:
+    """In a fence that the text cannot close. Past `most` characters, the middle is left out."""
+    if len(text) > most:
+        gap = f"\n[{len(text) - most:,} characters are left out here]\n"
+        text = text[: most // 2] + gap + text[len(text) - most // 2 :]
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return f"{fence}\n{text.rstrip()}\n{fence}"
