@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from h5i_tui.errors import GitFailed
@@ -81,6 +81,12 @@ def patch(repository: Repository, base: str, commit: str) -> bytes:
     return _diff_tree(repository, base, commit, "--binary")
 
 
+def patch_text(repository: Repository, base: str, commit: str) -> str:
+    """For reading: it only names the binary files."""
+    return _diff_tree(repository, base, commit).decode(errors="replace")
+
+
+@lru_cache(maxsize=8)
 def changed_files(repository: Repository, base: str, commit: str) -> list[FileChange]:
     """Either side may be a commit or a tree."""
     output = _diff_tree(repository, base, commit, "--raw", "-z")
@@ -117,6 +123,7 @@ def _diff_tree(repository: Repository, base: str, commit: str, *options: str) ->
             raise GitFailed("the journal holds no object id for them")
         return git_bytes(
             repository.common_dir,
+            *("-c", "core.quotePath=false"),
             *("diff-tree", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv"),
             *("--ignore-submodules=none", *options, base, commit, "--"),
             env={"GIT_INDEX_FILE": str(repository.local_state / "no-index"), "GIT_DIFF_OPTS": ""},

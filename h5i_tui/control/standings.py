@@ -9,8 +9,11 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
+from h5i_tui.model.events import GateAnswered
+from h5i_tui.model.format import change
 from h5i_tui.model.records import ApplyResult, Artifact, Review, Verification
 from h5i_tui.model.state import RunState
+from h5i_tui.model.steps import Gate
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -58,6 +61,11 @@ class Standing:
         return tests_word(self.verifications[-1] if self.verifications else None)
 
     @property
+    def size(self) -> str:
+        one = self.artifact
+        return change(one.files_changed, one.insertions, one.deletions)
+
+    @property
     def score(self) -> float | None:
         return fmean(ballot.score for ballot in self.ballots) if self.ballots else None
 
@@ -76,6 +84,28 @@ def tests_word(check: Verification | None) -> str:
     if not (check.could_run and check.applies_cleanly):
         return "could not run"
     return "passed" if check.tests_passed else "failed"
+
+
+def review_line(review: Review) -> str:
+    if review.reviewer == review.target:
+        return f"{review.reviewer} reflects"
+    return f"{review.reviewer} {'approves' if review.approved else 'asks for changes'}"
+
+
+def answer_line(gate: Gate, answer: GateAnswered) -> str:
+    """Who decided what, and whether that is the answer that counts."""
+    verb = "approved" if answer.approved else "rejected"
+    line = f"{answer.by} {f'chose {answer.choice!r} at' if answer.choice else verb} {gate.key}"
+    line += f" to the branch {answer.branch}" if answer.branch else ""
+    if answer == gate.answer:
+        return line
+    return f"{line} ({'too late' if answer in gate.too_late else 'not accepted'})"
+
+
+def landing(result: ApplyResult) -> str:
+    where = f" on {result.branch}" if result.branch else ""
+    overrode = ", over the verdict" if result.overrode_verdict else ""
+    return f"Landed{where} as {result.target_commit_oid[:10]}{overrode}"
 
 
 def outcome_of(state: RunState) -> Artifact | None:
