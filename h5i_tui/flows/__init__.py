@@ -1,0 +1,1 @@
+"""Workflows described in JSON (Orrery Studio's format), checked and run as ordinary scores."""

@@ -1,0 +1,86 @@
+"""Remote agents as tools, over the Agent2Agent protocol. Only the request's text is sent."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import anyio
+import httpx
+from a2a.client import A2ACardResolver, ClientConfig, ClientFactory
+from a2a.helpers import new_text_message
+from a2a.types import AgentCard, GetTaskRequest, Part, Role, SendMessageRequest, Task, TaskState
+from google.protobuf.json_format import MessageToJson
+
+from h5i_tui.errors import suggest
+from h5i_tui.settings.flows import A2aAgent
+
+ARGUMENTS = {
+    "type": "object",
+    "properties": {"request": {"type": "string", "description": "All that the agent will see."}},
+    "required": ["request"],
+}
+_POLL_SECONDS = 0.5
+_UNDER_WAY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
+
+
+async def describe(agent: A2aAgent, skill: str) -> tuple[str, dict[str, Any]]:
+    async with _connect(agent) as (_, card):
+        skills = {one.id: one for one in card.skills}
+    if skill not in skills:
+        raise LookupError(f"the agent's card has no skill {skill!r}. {suggest(skill, skills)}")
+    return skills[skill].description, ARGUMENTS
+
+
+async def call(agent: A2aAgent, skill: str, arguments: dict[str, Any]) -> str:
+    """The protocol has no way to name the skill: the agent works it out from the request."""
+    message = new_text_message(arguments["request"], role=Role.ROLE_USER)
+    async with _connect(agent) as (http, card):
+        bindings = ["JSONRPC", "HTTP+JSON"]
+        config = ClientConfig(
+            streaming=False, httpx_client=http, supported_protocol_bindings=bindings
+        )
+        client = ClientFactory(config).create(card)
+        [reply] = [one async for one in client.send_message(SendMessageRequest(message=message))]
+        if reply.HasField("message"):
+            return _text(reply.message.parts)
+        task = reply.task
+        while task.status.state in _UNDER_WAY:
+            await anyio.sleep(_POLL_SECONDS)
+            task = await client.get_task(GetTaskRequest(id=task.id))
+    return _outcome(task)
+
+
+def _outcome(task: Task) -> str:
+    remark = _text(task.status.message.parts)
+    if task.status.state == TaskState.TASK_STATE_COMPLETED:
+        return _text(part for artifact in task.artifacts for part in artifact.parts) or remark
+    state = TaskState.Name(task.status.state).removeprefix("TASK_STATE_").lower()
+    return f"Error: the remote task ended as {state}. {remark}"
+
+
+def _text(parts: Iterable[Part]) -> str:
+    def shown(part: Part) -> str:
+        if part.HasField("data"):
+            return str(MessageToJson(part.data, indent=None))
+        return part.text if part.HasField("text") else "[file left out]"
+
+    return "\n".join(map(shown, parts))
+
+
+@asynccontextmanager
+async def _connect(agent: A2aAgent) -> AsyncIterator[tuple[httpx.AsyncClient, AgentCard]]:
+    home = httpx.URL(agent.url)
+
+    async def stay_home(request: httpx.Request) -> None:
+        # The card is the remote's word. It must not send the text, or the key, anywhere else.
+        if (request.url.scheme, request.url.netloc) != (home.scheme, home.netloc):
+            raise PermissionError(f"its card points to {request.url}, away from its registered url")
+
+    hooks = {"request": [stay_home]}
+    async with httpx.AsyncClient(headers=agent.headers(), timeout=None, event_hooks=hooks) as http:
+        base, _, file = agent.url.rpartition("/")
+        if file.endswith(".json"):
+            resolver = A2ACardResolver(http, base, file)
+        else:
+            resolver = A2ACardResolver(http, agent.url)
+        yield http, await resolver.get_agent_card()

@@ -1,0 +1,192 @@
+"""A model called directly, for turns that need no checkout: flow nodes, judges and debaters."""
+
+import json
+import os
+import re
+from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Literal
+
+import anyio.to_thread
+
+from h5i_tui.errors import BadInput, TurnFailed
+from h5i_tui.model.budget import Spend
+from h5i_tui.runtimes.pricing import price
+from h5i_tui.runtimes.turn import Conversing, Logged, Spent, Turn, TurnHost
+from h5i_tui.sandbox.access import Box
+from h5i_tui.settings.operator import Settings
+from h5i_tui.settings.places import config_file
+from h5i_tui.settings.runtimes import RuntimeSettings
+
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model
+    from pydantic_ai.usage import RequestUsage
+
+Api = Literal["anthropic", "openai"]
+
+_PROVIDERS: dict[Api, tuple[str, str]] = {
+    "anthropic": ("https://api.anthropic.com", "claude-sonnet-4-6"),
+    "openai": ("https://api.openai.com/v1", "gpt-5"),
+}
+"""Each provider's address, and its model for an operator who names none."""
+_QUALIFIED = re.compile(r"([^:/]+)[:/](.+)")
+_OPENAI_NAME = re.compile(r"gpt-|chatgpt-|o\d")
+_CHARACTERS_A_TOKEN = 4
+_NO_KEY = "none"
+"""The client libraries insist on a key, which a local server does not need."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """A model and how to reach it."""
+
+    provider: str
+    name: str
+    api: Api
+    url: str
+    key: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return f"{self.provider}:{self.name}"
+
+
+class ModelRuntime:
+    access = None
+    scripted = False
+    reports_usage_live = False
+
+    def __init__(self, settings: Settings) -> None:
+        if not all(map(find_spec, ("pydantic_ai", *_PROVIDERS))):
+            raise BadInput(
+                "The model runtime needs libraries that are not installed.",
+                remedy="pip install 'h5i-tui[model]'",
+            )
+        self._models = settings.models
+        self._options = settings.runtimes.get("model", RuntimeSettings())
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        names = [f"{api.upper()}_API_KEY" for api in _PROVIDERS]
+        names += [one.key_env for one in self._models.endpoints.values() if one.key_env]
+        return tuple(os.environ[name] for name in names if os.environ.get(name))
+
+    def chain(self, model: str | None) -> list[Target]:
+        """The models to try in order. Raises `BadInput` unless each can be called."""
+        names = [model] if model else [self._default(), *self._models.fallback]
+        return [self._target(name) for name in names]
+
+    async def run(self, turn: Turn, box: Box | None, host: TurnHost) -> str:
+        if turn.kind in ("work", "revise"):
+            raise TurnFailed(
+                f"Agent {turn.agent!r} is a model with no checkout, so it cannot {turn.kind}.",
+                remedy="Use it to ask and review; hire a coding agent to change files.",
+            )
+        chain = self.chain(turn.model)
+        # The conversation is its own token: what each side said, in turn.
+        said: list[str] = json.loads(turn.conversation or "[]")
+        prompt = turn.prompt if said else f"{turn.recap}\n\n{turn.prompt}".lstrip("\n")
+        effort = turn.effort or self._options.effort
+        failures = []
+        for target in chain:
+            try:
+                reply = await _reply(target, [*said, prompt], effort, host)
+            except TurnFailed as failure:
+                host.emit(Logged("error", str(failure)))
+                failures.append(str(failure))
+            else:
+                host.emit(Conversing(json.dumps([*said, prompt, reply])))
+                return reply
+        raise TurnFailed(
+            f"No model answered for {turn.agent!r}. {' '.join(failures)}",
+            remedy="Check the model's name, its key and its address, then resume the run.",
+        )
+
+    def _default(self) -> str:
+        if named := self._models.default or self._options.model:
+            return named
+        for api, (_, model) in _PROVIDERS.items():
+            if os.environ.get(f"{api.upper()}_API_KEY"):
+                return f"{api}:{model}"
+        raise BadInput(
+            "The model runtime has no model to call.",
+            remedy=f'Set ANTHROPIC_API_KEY or OPENAI_API_KEY, put default = "PROVIDER:NAME" under '
+            f"[models] in {config_file()}, or use another runtime (--agent claude).",
+        )
+
+    def _target(self, model: str) -> Target:
+        provider, name = match.groups() if (match := _QUALIFIED.fullmatch(model)) else ("", "")
+        if endpoint := self._models.endpoints.get(provider):
+            return Target(provider, name, "openai", endpoint.url, endpoint.key() or _NO_KEY)
+        for api in _PROVIDERS:
+            if provider == api:
+                return _hosted(api, name)
+        if model.startswith("claude-"):
+            return _hosted("anthropic", model)
+        # Any other name could be anyone's, so it goes only where the operator has pointed.
+        if _OPENAI_NAME.match(model) or os.environ.get("OPENAI_BASE_URL"):
+            return _hosted("openai", model)
+        raise BadInput(
+            f"No provider is known for the model {model!r}.",
+            remedy="Write anthropic:NAME, openai:NAME, or ENDPOINT:NAME with a url under "
+            f"[models.endpoints.ENDPOINT] in {config_file()}.",
+        )
+
+
+def _hosted(api: Api, name: str) -> Target:
+    key, url = (os.environ.get(f"{api.upper()}_{part}") for part in ("API_KEY", "BASE_URL"))
+    if not (key or url):
+        raise BadInput(f"The model {api}:{name} needs a key.", remedy=f"Set {api.upper()}_API_KEY.")
+    return Target(api, name, api, url or _PROVIDERS[api][0], key or _NO_KEY)
+
+
+async def _reply(target: Target, said: list[str], effort: str | None, host: TurnHost) -> str:
+    # Importing takes seconds, which the worker's other steps should not have to wait out.
+    await anyio.to_thread.run_sync(import_module, f"pydantic_ai.models.{target.api}")
+    from pydantic_ai.direct import model_request
+    from pydantic_ai.exceptions import AgentRunError, UserError
+    from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart
+
+    history = [
+        ModelResponse([TextPart(text)]) if index % 2 else ModelRequest.user_text_prompt(text)
+        for index, text in enumerate(said)
+    ]
+    options: Any = {"thinking": effort} if effort else {}
+    try:
+        async with _client(target) as model:
+            response = await model_request(model, history, model_settings=options)
+    except (AgentRunError, UserError) as error:
+        raise TurnFailed(f"{target} failed: {str(error)[:500]}") from error
+    reply = response.text or ""
+    host.emit(Spent(price(_spend(response.usage, said, reply), target.name), str(target)))
+    if reply:
+        host.emit(Logged("text", reply))
+    if response.finish_reason in ("length", "content_filter") or not reply.strip():
+        raise TurnFailed(f"{target} gave no whole reply (it ended with {response.finish_reason}).")
+    return reply
+
+
+def _client(target: Target) -> "Model":
+    if target.api == "anthropic":
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        anthropic = AnthropicProvider(base_url=target.url, api_key=target.key)
+        return AnthropicModel(target.name, provider=anthropic)
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    openai = OpenAIProvider(base_url=target.url, api_key=target.key)
+    return OpenAIChatModel(target.name, provider=openai)
+
+
+def _spend(usage: "RequestUsage", said: list[str], reply: str) -> Spend:
+    if not usage.total_tokens:  # Some local servers report nothing, which must not look free.
+        read, written = sum(map(len, said)), len(reply)
+        return Spend(read // _CHARACTERS_A_TOKEN, output_tokens=written // _CHARACTERS_A_TOKEN)
+    return Spend(
+        usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens,
+        usage.cache_read_tokens,
+        usage.cache_write_tokens,
+        usage.output_tokens,
+    )
