@@ -1,13 +1,16 @@
 """A coding agent as a runtime: one process a turn, and another when that one meets a setback."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 import anyio
 
+from h5i_tui.errors import TurnFailed
 from h5i_tui.runtimes.session import Agent, ConversationGone, Overloaded, Session, UsageLimit
 from h5i_tui.runtimes.setup import Setup
+from h5i_tui.runtimes.streams import Json
 from h5i_tui.runtimes.turn import Logged, Turn, TurnHost, Waiting
 from h5i_tui.sandbox.access import Access, Box
 
@@ -45,18 +48,32 @@ class AgentRuntime:
         model, effort = turn.model or self.setup.model, turn.effort or self.setup.effort
         attempt = replace(turn, model=model, effort=effort)
         pauses = iter(_PAUSES)
+        loan, lent = self.agent.login.loan, await self._lendable()
         while True:
             session = self.session(self.agent, attempt, box, host)
             try:
-                return await session.run()
+                with loan.placed(lent, box.home) if loan else nullcontext():
+                    return await session.run()
             except ConversationGone:
                 host.emit(Logged("info", "The conversation is gone; a new one gets a recap."))
                 attempt = replace(attempt, conversation=None)
+                continue
             except (Overloaded, UsageLimit) as setback:
                 await _sit_out(setback, next(pauses, None), host)
-                attempt = replace(
-                    attempt, conversation=session.conversation, prompt=_GO_ON + turn.prompt
-                )
+                lent = await self._lendable()
+            except TurnFailed:
+                renewed = await self._lendable() if session.login_refused else lent
+                if renewed == lent or next(pauses, None) is None:
+                    raise
+                host.emit(Logged("info", "The login had expired, and has been renewed."))
+                lent = renewed
+            attempt = replace(
+                attempt, conversation=session.conversation, prompt=_GO_ON + turn.prompt
+            )
+
+    async def _lendable(self) -> Json:
+        loan = self.agent.login.loan
+        return await loan.fresh(self.agent.launch.program_on_host) if loan else {}
 
 
 async def _sit_out(setback: Overloaded | UsageLimit, pause: int | None, host: TurnHost) -> None:

@@ -56,8 +56,10 @@ class ClaudeSession(Session):
             "CLAUDE_CODE_DISABLE_CRON",
             "CLAUDE_CODE_FORWARD_SUBAGENT_TEXT",
         )
-        urls = {"ANTHROPIC_BASE_URL": self.box.model_url(api.name) for api in self.agent.login.apis}
-        return dict.fromkeys(switches, "1") | urls
+        env = dict.fromkeys(switches, "1")
+        for api in self.agent.login.apis:
+            env["ANTHROPIC_BASE_URL"] = self.box.model_url(api.name)
+        return env
 
     async def converse(self) -> str:
         await self._say(self._prompt_id, self.prompt)

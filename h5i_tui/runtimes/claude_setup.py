@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from h5i_tui.runtimes.loan import Loan
 from h5i_tui.runtimes.setup import (
     STAND_IN_KEY,
     Login,
@@ -13,12 +14,11 @@ from h5i_tui.runtimes.setup import (
     keyed,
     model_api,
     present,
-    read_json,
 )
-from h5i_tui.runtimes.streams import Json, string, table
+from h5i_tui.runtimes.streams import Json, read_json, string, table
 
 _API = "https://api.anthropic.com"
-_SUBSCRIPTION_HOSTS = ("api.anthropic.com", "platform.claude.com", "claude.ai")
+_SUBSCRIPTION_HOSTS = ("api.anthropic.com",)
 _BROUGHT = ("CLAUDE.md", "rules", "skills", "agents", "commands")
 _LEFT_OUT = {
     "hooks": "hooks",
@@ -69,8 +69,8 @@ def _login(home: Path, env: Mapping[str, str], state: Json) -> Login | None:
         return Login(
             f"the Claude subscription in {credentials}",
             gateway,
-            shared_files={".claude/.credentials.json": credentials},
             hosts=_SUBSCRIPTION_HOSTS,
+            loan=Loan(credentials, ".claude", "claudeAiOauth", "refreshToken", ("auth", "status")),
         )
     key = string(state.get("primaryApiKey"))
     return by_key(key, ".claude.json") if key else None

@@ -73,7 +73,7 @@ class CodexSession(Session):
             await self.channel.handle_until(lambda: self._ended)
 
     async def _open_thread(self) -> Json:
-        thread = {
+        thread: Json = {
             "cwd": self.box.checkout_inside,
             "model": self.turn.model,
             "approvalPolicy": "untrusted" if self.agent.asks_permission else "never",
@@ -99,7 +99,7 @@ class CodexSession(Session):
         }
         for api in self.agent.login.apis:
             provider: Json = {"name": "h5i-tui", "base_url": self.box.model_url(api.name)}
-            subscribed = self.agent.login.shared_files
+            subscribed = self.agent.login.loan
             provider |= (
                 {"requires_openai_auth": True} if subscribed else {"env_key": "H5I_MODEL_KEY"}
             )

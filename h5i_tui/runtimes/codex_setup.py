@@ -5,8 +5,9 @@ import tomllib
 from pathlib import Path
 
 from h5i_tui.errors import BadInput
-from h5i_tui.runtimes.setup import Login, Setup, folder, keyed, model_api, present, read_json
-from h5i_tui.runtimes.streams import Json, string, table
+from h5i_tui.runtimes.loan import Loan
+from h5i_tui.runtimes.setup import Login, Setup, folder, keyed, model_api, present
+from h5i_tui.runtimes.streams import Json, read_json, string, table
 from h5i_tui.settings.files import read_text
 
 _API = "https://api.openai.com/v1"
@@ -61,8 +62,8 @@ def _login(auth_file: Path, config: Json) -> Login | None:
         return Login(
             f"the ChatGPT subscription in {auth_file}",
             (model_api("openai", gateway, {}),) if gateway else (),
-            shared_files={".codex/auth.json": auth_file},
-            hosts=("chatgpt.com", "auth.openai.com"),
+            hosts=("chatgpt.com",),
+            loan=Loan(auth_file, ".codex", "tokens", "refresh_token", ("debug", "models")),
         )
     key = string(auth.get("OPENAI_API_KEY"))
     return keyed("openai", gateway or _API, key, str(auth_file)) if key else None

@@ -52,8 +52,8 @@ def _describe(name: str, settings: Settings) -> RuntimeReport:
     choices = {"model": setup.model, "effort": setup.effort}
     notes = {
         "The key stays on the host; the agent gets a stand-in.": login.stays_on_host,
-        "The agent can read and renew this login: the file is shared, since a copy would "
-        "log you out.": login.shared_files,
+        "The agent holds a short-lived token of this login, and cannot renew it.": login.loan,
+        "The agent can read and renew this login: the file is shared with it.": login.shared_files,
         "Usage comes at the end of a turn, so limits apply then.": not runtime.reports_usage_live,
     }
     return replace(

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from h5i_tui.runtimes.acp import AcpSession
-from h5i_tui.runtimes.setup import STAND_IN_KEY, Login, Setup, folder, keyed, present, read_json
-from h5i_tui.runtimes.streams import Json, string, table
+from h5i_tui.runtimes.setup import STAND_IN_KEY, Login, Setup, folder, keyed, present
+from h5i_tui.runtimes.streams import Json, read_json, string, table
 
 _API = "https://generativelanguage.googleapis.com"
 _GOOGLE_LOGIN = "oauth-personal"

@@ -36,6 +36,11 @@ class Launch:
     def argv(self, box: Box) -> list[str]:
         return [_spell(word, box) for word in self.words]
 
+    @property
+    def program_on_host(self) -> str | None:
+        """None for a program that the repository supplies, which must not run outside a sandbox."""
+        return str(self.words[0]) if isinstance(self.words[0], str | Path) else None
+
 
 def plan_launch(command: Sequence[str], options: RuntimeSettings, cwd: Path) -> Launch:
     """Find the program and the files that the command names. Relative names start at `cwd`."""

@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 from h5i_tui.runtimes.acp import AcpSession
-from h5i_tui.runtimes.setup import STAND_IN_KEY, Login, Setup, folder, keyed, present, read_json
-from h5i_tui.runtimes.streams import Json, parse_object, string, table
+from h5i_tui.runtimes.setup import STAND_IN_KEY, Login, Setup, folder, keyed, present
+from h5i_tui.runtimes.streams import Json, parse_object, read_json, string, table
 from h5i_tui.settings.files import read_text
 
 _PROVIDERS = {

@@ -27,6 +27,8 @@ _OUTPUT_LINES = 200
 
 _UNREACHABLE = (None, 502)
 """No response at all, which the key proxy passes on as 502."""
+_ATTEMPTS = {401: 1, 403: 1, 429: 6} | dict.fromkeys(_UNREACHABLE, 4)
+_ATTEMPTS_WHEN_OVERLOADED = 8
 
 
 class Setback(Exception):
@@ -69,6 +71,7 @@ class Session(ABC):
         self.box = box
         self.host = host
         self.conversation = turn.conversation
+        self.login_refused = False
         self.meter = Meter(host.emit)
         self._stderr = StreamLog("err", host)
         self._conversing = anyio.CancelScope()
@@ -186,11 +189,7 @@ class Session(ABC):
 
     def request_failed(self, status: int | None, detail: str, attempt: int) -> None:
         """The agent means to retry. Left alone it may do so for minutes, or for ever."""
-        if status in (401, 403):
-            allowed = 2 if self.agent.login.shared_files else 1  # It may just need a new token.
-        else:
-            allowed = 4 if status in _UNREACHABLE else 6 if status == 429 else 8
-        if attempt < allowed:
+        if attempt < _ATTEMPTS.get(status, _ATTEMPTS_WHEN_OVERLOADED):
             self.log("info", f"The model request failed ({status or 'no connection'}); retrying.")
             return
         if status in _UNREACHABLE:
@@ -202,6 +201,7 @@ class Session(ABC):
         account = self.agent.login.account
         cause, remedy = "", "Its log has more."
         if status in (401, 403):
+            self.login_refused = True
             cause, remedy = (
                 "the login was refused",
                 f"It used {account}. {self.agent.how_to_log_in}",

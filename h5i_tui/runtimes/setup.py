@@ -1,4 +1,4 @@
-"""What a built-in runtime takes from the user's own installation: a login, instructions, a model."""
+"""What a built-in runtime takes from the user's installation: a login, instructions, a model."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -7,7 +7,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from h5i_tui.errors import BadInput
-from h5i_tui.runtimes.streams import Json, parse_object
+from h5i_tui.runtimes.loan import Loan
+from h5i_tui.runtimes.streams import Json, read_json
 from h5i_tui.sandbox.access import ModelApi
 
 STAND_IN_KEY = "h5i-proxy-adds-the-key"
@@ -20,10 +21,11 @@ class Login:
     """Who pays, in words."""
     apis: tuple[ModelApi, ...] = ()
     key: tuple[str, ...] = field(default=(), repr=False)
-    """The credentials that are not in `shared_files`."""
+    """The credentials that are not in a file."""
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     shared_files: Mapping[str, Path] = field(default_factory=dict)
     hosts: tuple[str, ...] = ()
+    loan: Loan | None = None
 
     @property
     def stays_on_host(self) -> bool:
@@ -33,8 +35,8 @@ class Login:
     @property
     def secrets(self) -> tuple[str, ...]:
         """Read afresh each time, since a subscription's tokens rotate."""
-        files = (read_json(path) for path in self.shared_files.values())
-        return (*self.key, *(token for content in files for token in _tokens(content)))
+        files = [*self.shared_files.values(), *([self.loan.source] if self.loan else [])]
+        return (*self.key, *(token for path in files for token in _tokens(read_json(path))))
 
 
 @dataclass(frozen=True)
@@ -55,14 +57,6 @@ def _tokens(content: Json) -> Iterable[str]:
             ("token", "key", "access", "refresh")
         ):
             yield value
-
-
-def read_json(path: Path) -> Json:
-    """One of the agent's own files. If that is missing or broken, the agent ignores it too."""
-    try:
-        return parse_object(path.read_text(encoding="utf-8-sig", errors="replace")) or {}
-    except OSError:
-        return {}
 
 
 def folder(variable: str, default: str) -> Path:

@@ -3,6 +3,7 @@
 import json
 import signal
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Any
 
 from anyio.abc import ByteReceiveStream
@@ -78,6 +79,14 @@ def parse_object(line: bytes | str) -> Json | None:
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
+
+
+def read_json(path: Path) -> Json:
+    """One of the agent's own files. If that is missing or broken, the agent ignores it too."""
+    try:
+        return parse_object(path.read_text(encoding="utf-8-sig", errors="replace")) or {}
+    except OSError:
+        return {}
 
 
 def figure(value: object) -> float | None:

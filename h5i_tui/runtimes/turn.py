@@ -23,7 +23,7 @@ class Turn:
     conversation: str | None = None
     """The last `Conversing.conversation` of this agent on this machine; None starts a new one."""
     recap: str = ""
-    """The agent's earlier turns. It goes before the prompt when the conversation must start anew."""
+    """The agent's earlier turns, put before the prompt when the conversation starts anew."""
 
 
 @dataclass(frozen=True)
