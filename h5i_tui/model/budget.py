@@ -38,8 +38,8 @@ class Spend(NamedTuple):
     output_tokens: int = 0
     cost_usd: float | None = None
     """None is unknown, which is not zero."""
-    estimated: bool = False
-    """Some of the cost comes from a price list, not from the agent."""
+    estimated: int = 0
+    """How many of the costs summed here come from a price list, not from the agent."""
     unpriced_tokens: int = 0
     """Tokens that `cost_usd` leaves out, which make it a lower bound."""
     turns: int = 0
@@ -64,7 +64,7 @@ class Spend(NamedTuple):
             self.cache_write_tokens + more.cache_write_tokens,
             self.output_tokens + more.output_tokens,
             sum(known) if known else None,
-            self.estimated or more.estimated,
+            self.estimated + more.estimated,
             self.unpriced_tokens + more.unpriced_tokens,
             self.turns + more.turns,
             self.tool_calls + more.tool_calls,

@@ -17,6 +17,7 @@ Op = Literal[
     "gate", "apply", "step", "sleep", "race", "observe",
 ]  # fmt: skip
 Rung = Literal["git", "resolve", "agent", "unresolved"]
+Via = Literal["materials", "start", "reviewing", "review", "merge"]
 Outcome = Literal["finished", "failed", "stopped"]
 
 
@@ -173,6 +174,15 @@ class TurnBegan(StepEvent, frozen=True):
     kind: Literal["turn.began"] = "turn.began"
     agent: str
     prompt: str
+    isolation: str | None = None
+    """The tier that it really ran under, which may differ from machine to machine."""
+
+
+class TurnDrafted(StepEvent, frozen=True):
+    """What an unfinished turn had changed, so that it outlives the checkout."""
+
+    kind: Literal["turn.drafted"] = "turn.drafted"
+    commit: ObjectId
 
 
 class TurnReplied(StepEvent, frozen=True):
@@ -211,7 +221,7 @@ class Influenced(StepEvent, frozen=True):
 
     kind: Literal["influenced"] = "influenced"
     agent: str
-    via: Literal["materials", "start", "reviewing", "review", "merge"]
+    via: Via
     sources: tuple[str, ...]
     artifacts: tuple[str, ...] = ()
 
@@ -332,6 +342,8 @@ class CommandTaken(Event, frozen=True):
 
     kind: Literal["command.taken"] = "command.taken"
     command: str
+    key: str | None = None
+    """The turn that a message went into."""
     refused: str = ""
     """Why it did not act after all."""
 

@@ -15,7 +15,7 @@ from h5i_tui.model.records import (
     Verification,
 )
 from h5i_tui.model.state import RunState
-from h5i_tui.model.steps import TURN_OPS, Gate, Step, StepState
+from h5i_tui.model.steps import FOLLOW_UP, TURN_OPS, Gate, Step, StepState
 
 SomeEvent = TypeVar("SomeEvent", bound=events.Event)
 Rule = Callable[[RunState, SomeEvent], None]
@@ -58,6 +58,7 @@ def _only_waits(run: RunState) -> bool:
 
 
 _WAITING = ("queued", "limited")
+_RECENT_TURNS = 40
 
 
 def _on(kind: type[SomeEvent]) -> Callable[[Rule[SomeEvent]], Rule[SomeEvent]]:
@@ -139,7 +140,10 @@ def _continued(run: RunState, earlier: Step, step: Step) -> Step:
     if step.key in run.gates:
         run.gates[step.key] = run.gates[step.key]._replace(withdrawn=False)
     step = step._replace(spend=earlier.spend, attempts=earlier.attempts + 1)
-    if earlier.state != "interrupted" or earlier.digest != step.digest:
+    if earlier.digest != step.digest:
+        return step
+    step = step._replace(draft=earlier.draft)
+    if earlier.state != "interrupted":
         return step
     return step._replace(
         start_position=step.start_position if earlier.optional else earlier.start_position,
@@ -180,6 +184,10 @@ def _file_result(run: RunState, step: Step) -> None:
             run.agents.setdefault(seat.agent_id, seat)
         case "work" | "revise" | "merge":
             _file_submission(run, Artifact.model_validate(step.result), step.key)
+            if step.by:
+                run.follow_ups.append("")
+        case "observe" if step.label == FOLLOW_UP:
+            run.follow_ups.clear()
         case "review" | "reflect":
             run.reviews[step.key] = Review.model_validate(step.result)
         case "freeze":
@@ -230,7 +238,10 @@ def _step_dropped(run: RunState, event: events.StepDropped) -> None:
 def _step_released(run: RunState, event: events.StepReleased) -> None:
     failed = _change(run, event.key, released=True, optional=True)
     for key in reversed(run.step_keys):
-        if run.steps[key].start_position > (failed.end_position or run.length):
+        if key == failed.key:
+            break
+        is_later = run.steps[key].start_position > (failed.end_position or run.length)
+        if is_later or key.startswith(f"{failed.key}/"):
             _change(run, key, optional=True)
 
 
@@ -240,7 +251,21 @@ def _step_released(run: RunState, event: events.StepReleased) -> None:
 @_on(events.TurnBegan)
 def _turn_began(run: RunState, event: events.TurnBegan) -> None:
     prompts = (*run.steps[event.key].prompts, event.prompt)
-    _change(run, event.key, activity="working", prompts=prompts, agent=event.agent)
+    step = _change(run, event.key, activity="working", prompts=prompts, agent=event.agent)
+    run.seated_at[event.agent] = event.writer
+    turns = run.recent_turns.get(event.agent, ())
+    if event.key not in turns:
+        run.recent_turns[event.agent] = (*turns[-_RECENT_TURNS:], event.key)
+    if step.op in ("work", "revise"):
+        run.follow_ups[:] = [text for text in run.follow_ups if not text]
+    seat = run.agents.get(event.agent)
+    if seat and event.isolation not in (None, seat.isolation_claim):
+        run.agents[event.agent] = seat.model_copy(update={"isolation_claim": event.isolation})
+
+
+@_on(events.TurnDrafted)
+def _turn_drafted(run: RunState, event: events.TurnDrafted) -> None:
+    _change(run, event.key, draft=event.commit)
 
 
 @_on(events.TurnReplied)
@@ -295,10 +320,23 @@ def _gate_answered(run: RunState, event: events.GateAnswered) -> None:
 def _command_taken(run: RunState, event: events.CommandTaken) -> None:
     run.taken[event.command] = event
     if event.refused:
-        # An answer that the driver will not act on must not keep others from answering.
-        for key, gate in run.gates.items():
-            answers = tuple(one for one in gate.answers if one.id != event.command)
-            run.gates[key] = gate._replace(answers=answers)
+        _undo(run, event.command)
+
+
+def _undo(run: RunState, command: str) -> None:
+    """A refused command must not look as if it held, nor keep others from answering a gate."""
+    for key, gate in run.gates.items():
+        answers = tuple(one for one in gate.answers if one.id != command)
+        run.gates[key] = gate._replace(answers=answers)
+    for amendment in run.commands:
+        if isinstance(amendment, events.TaskAmended) and amendment.id == command:
+            run.follow_ups[:] = [text for text in run.follow_ups if text != amendment.text]
+    if worker := run.worker:
+        pauses = [one for one in run.commands_of(events.PauseSet) if one.order > worker.order]
+        run.paused = bool(pauses) and pauses[-1].paused
+        run.limits = worker.limits.limits() if worker.limits else {}
+        for change in run.commands_of(events.BudgetSet):
+            run.limits |= change.limits.limits()
 
 
 @_on(events.PauseSet)
@@ -311,4 +349,5 @@ def _archive_set(run: RunState, event: events.ArchiveSet) -> None:
     run.archived = event.archived
 
 
+_on(events.TaskAmended)(lambda run, event: run.follow_ups.append(event.text))
 _on(events.BudgetSet)(lambda run, event: run.limits.update(event.limits.limits()))

@@ -1,5 +1,6 @@
 """The ids of runs and agents. They become ref names and folder names, hence the rules."""
 
+import os
 import re
 
 from h5i_tui.errors import BadInput
@@ -28,6 +29,12 @@ def run_id(name: str) -> str:
             remedy="Use up to 64 lower-case letters, digits, '.', '_' and '-', such as fix-auth.",
         )
     return run
+
+
+def new_run_id(task: str) -> str:
+    """The task's first words and a few random characters, such as fix-the-login-3f9a."""
+    words = "-".join(re.findall(r"[a-z0-9]+", task.lower())[:4])[:32].strip("-")
+    return f"{words or 'run'}-{os.urandom(2).hex()}"
 
 
 def agent_id(name: str) -> str:

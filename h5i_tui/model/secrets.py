@@ -35,6 +35,9 @@ class Secrets:
         forms = {line.encode(errors="replace") for line in lines}
         self._forms = sorted(forms.union(self._forms), key=len, reverse=True)
 
+    def __bool__(self) -> bool:
+        return bool(self._forms)
+
     def found_in(self, data: bytes) -> set[bytes]:
         return {form for form in self._forms if form in data}
 

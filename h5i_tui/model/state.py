@@ -51,6 +51,10 @@ class RunState:
     done_count: int = 0
 
     agents: dict[str, RunAgent] = field(default_factory=dict)
+    seated_at: dict[str, str] = field(default_factory=dict)
+    """Agent -> the writer whose clone ran its last turn, and so has its conversation."""
+    recent_turns: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Agent -> the keys of its last turns, oldest first."""
     submissions: dict[str, Artifact] = field(default_factory=dict)
     verifications: dict[str, Verification] = field(default_factory=dict)
     reviews: dict[str, Review] = field(default_factory=dict)
@@ -78,6 +82,8 @@ class RunState:
 
     commands: list[events.Command] = field(default_factory=list)
     taken: dict[str, events.CommandTaken] = field(default_factory=dict)
+    follow_ups: list[str] = field(default_factory=list)
+    """Amendments that no work has taken up yet; "" stands for edits that a person submitted."""
     notes: list[events.Noted] = field(default_factory=list)
     published: dict[str, Any] = field(default_factory=dict)
     patches: dict[str, bool] = field(default_factory=dict)
@@ -120,7 +126,11 @@ class RunState:
         return [gate for gate in self.gates.values() if gate.state == "open"]
 
     def commands_of(self, kind: type[SomeCommand]) -> Iterator[SomeCommand]:
-        return (command for command in self.commands if isinstance(command, kind))
+        """Those that the driver has not refused."""
+        for command in self.commands:
+            taken = self.taken.get(command.id)
+            if isinstance(command, kind) and not (taken and taken.refused):
+                yield command
 
     def delivery(self, command: events.Command, *, worker_lost: bool = False) -> Delivery:
         """Whether an answer or message has arrived. With no worker, nothing is on its way."""
@@ -148,6 +158,11 @@ class RunState:
         newest_first = reversed(self.submissions.values())
         return next((one for one in newest_first if agent in (None, one.owner_agent)), None)
 
+    def latest_commit(self, agent: str) -> str:
+        """Where the agent's next work starts."""
+        latest = self.latest_submission(agent)
+        return latest.commit_oid if latest else self.base
+
     def selection(self) -> Artifact | None:
         """The candidate that the verdict selects."""
         selected = self.verdict.selected_submission if self.verdict else None
@@ -156,7 +171,7 @@ class RunState:
     def verification_of(self, artifact: Artifact) -> Verification | None:
         """The newest one of exactly this tree."""
         for check in reversed(self.verifications.values()):
-            if check.submission_id == artifact.id or check.tree_oid == artifact.tree_oid:
+            if check.tree_oid == artifact.tree_oid or check.submission_id == artifact.id:
                 return check
         return None
 

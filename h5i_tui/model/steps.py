@@ -10,6 +10,8 @@ GateState = Literal["open", "approved", "rejected", "withdrawn"]
 Activity = Literal["", "queued", "working", "quiet", "limited"]
 
 TURN_OPS = frozenset({"work", "revise", "review", "reflect", "ask"})
+FOLLOW_UP = "follow-up"
+"""The label of the step in which a score takes what people have added."""
 
 
 class Step(NamedTuple):
@@ -32,6 +34,8 @@ class Step(NamedTuple):
     attempts: int = 1
     prompts: tuple[str, ...] = ()
     replies: tuple[str, ...] = ()
+    draft: str | None = None
+    """A commit with what the turn had changed when it was cut short."""
     state: StepState = "running"
     ended_at: float | None = None
     end_position: int | None = None

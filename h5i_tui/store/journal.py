@@ -115,11 +115,7 @@ class Journal:
 
         `check` sees the latest state while no other local writer can change it, and may raise.
         """
-        if self.written_by_h5i:
-            raise BadInput(
-                f"Run {self.run!r} was written by h5i, and is read-only here.",
-                remedy="Use another run id for new work.",
-            )
+        self.check_writable()
         try:
             self._wal.lock()
             try:
@@ -137,6 +133,18 @@ class Journal:
             ) from error
         self.timeline.extend(((event, line),))
         return event
+
+    def check_writable(self) -> None:
+        if self.written_by_h5i:
+            raise BadInput(
+                f"Run {self.run!r} was written by h5i, and is read-only here.",
+                remedy="Use another run id for new work.",
+            )
+
+    def discard_unsealed(self) -> None:
+        """Only for a run that has no ref, and so was never acknowledged to exist."""
+        for name in (wal.CURRENT, wal.SEALING):
+            (self.directory / name).unlink(missing_ok=True)
 
     def seal(self) -> None:
         seal(self.repository, self.run)

@@ -1,0 +1,1 @@
+"""The Conductor and all that happens behind it."""

@@ -1,0 +1,85 @@
+"""What a person does to a run by hand, whether or not a worker is driving it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from h5i_tui.engine.candidates import keep, stamp
+from h5i_tui.engine.conductor import Conductor
+from h5i_tui.engine.seat import recall
+from h5i_tui.engine.steps import Request
+from h5i_tui.model.events import TurnDrafted
+from h5i_tui.model.records import Artifact
+from h5i_tui.model.state import RunState
+from h5i_tui.sandbox.tiers import choose_tier
+from h5i_tui.store.git import git
+from h5i_tui.store.repository import Repository
+
+
+class Errand(Conductor):
+    """Its steps are recorded as the person's. No score replays them, and they take no lock."""
+
+    def __init__(self, repo: str | Path, run: str, *, isolation: str | None = None) -> None:
+        repository = Repository.around(repo)
+        super().__init__(repo, repository.existing_run(run), isolation=isolation)
+        self._errand_of = repository.person()
+
+    @property
+    def state(self) -> RunState:
+        return self._session.state
+
+    async def shell(self, agent: str, argv: Sequence[str] | None = None) -> int:
+        """A shell on this terminal, in the agent's sandbox. Record `ShellOpened` first."""
+        session = self._session
+        workspace = await session.workspace()
+        checkout = await workspace.checkout(agent)
+        if self._unfinished_turn(agent) is None:
+            await checkout.reset(self.state.latest_commit(agent))
+        return await workspace.shell(checkout, choose_tier(session.isolation), argv)
+
+    async def has_edits(self, agent: str) -> bool:
+        """Whether the checkout differs from the agent's last artifact, outside of any turn."""
+        if self._unfinished_turn(agent):
+            return False
+        start = self.state.latest_commit(agent)
+        store, commit = await self._snapshot(agent, start)
+        return bool(git(store, "diff-tree", "--name-only", start, commit))
+
+    async def submit_edits(self, agent: str, summary: str = "") -> Artifact:
+        """Record the agent's checkout as a revision by this person."""
+        session = self._session
+        latest = session.state.latest_submission(agent)
+
+        async def submit(_: str) -> Artifact:
+            kept = await keep(
+                session, *await self._snapshot(agent, self.state.latest_commit(agent))
+            )
+            said = summary or f"Edited by {self._errand_of}."
+            return stamp(
+                session.state, agent, kept, summary=said, task=latest.task if latest else None
+            )
+
+        uses = (session.state.produced_by[latest.id],) if latest else ()
+        request = Request(f"revise/{agent}", "revise", agent=agent, uses=uses)
+        return await session.steps.perform(request, Artifact, submit)
+
+    async def save_drafts(self) -> None:
+        """Put the work of unfinished turns into the run. Do this before removing its checkouts."""
+        session = self._session
+        for agent in list(session.state.agents):
+            if unfinished := self._unfinished_turn(agent):
+                key, start = unfinished
+                kept = await keep(session, *await self._snapshot(agent, start))
+                if kept.commit != start:
+                    session.record(TurnDrafted(key=key, commit=kept.commit), sync=True)
+
+    def _unfinished_turn(self, agent: str) -> tuple[str, str] | None:
+        """The key and the starting commit of the turn whose work is in the checkout."""
+        memory = recall(self._session.memory_file(agent))
+        step = self.state.steps.get(memory.turn)
+        is_unfinished = step and step.state != "done" and step.op in ("work", "revise", "merge")
+        return (memory.turn, memory.start) if is_unfinished else None
+
+    async def _snapshot(self, agent: str, parent: str) -> tuple[Path, str]:
+        workspace = await self._session.workspace()
+        checkout = await workspace.checkout(agent)
+        return workspace.store, await checkout.snapshot([parent], f"The checkout of {agent}")

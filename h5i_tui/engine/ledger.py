@@ -1,0 +1,127 @@
+"""The run's limits, and stopping it when one runs out."""
+
+import os
+import time
+from datetime import date
+from typing import TYPE_CHECKING
+
+from h5i_tui.errors import RunStopped
+from h5i_tui.model import events
+from h5i_tui.model.budget import MEASURES, Budget, Measure, Spend
+from h5i_tui.settings.places import config_file, state_directory
+
+if TYPE_CHECKING:
+    from h5i_tui.engine.session import Session
+
+_FLOWING: tuple[Measure, ...] = ("tokens", "cost_usd", "seconds")
+"""Used up when they reach their limit. The others are counts, of which the last one is allowed."""
+
+
+def starting_limits(session: "Session", asked: Budget | None) -> Budget:
+    """The lowest that the operator, the project and the score name, unless a person set another."""
+    ceilings = session.settings.budget.limits()
+    limits = dict(ceilings)
+    for budget in (session.project.budget, asked, session.directions.budget):
+        for measure, limit in budget.limits().items() if budget else ():
+            limits[measure] = min(limit, limits.get(measure, limit))
+            if limit > ceilings.get(measure, limit):
+                session.tell(
+                    f"The limit on {measure} is {ceilings[measure]:,}, not the {limit:,} asked "
+                    f"for: that is the ceiling under [budget] in {config_file()}."
+                )
+    for change in session.state.commands_of(events.BudgetSet):
+        limits |= change.limits.limits()
+    return Budget.model_validate(limits)
+
+
+class DailyTokens:
+    """This person's tokens today, in a file that all their runs append to."""
+
+    def __init__(self) -> None:
+        self._day = date.min
+        self._total = self._offset = 0
+
+    def add(self, tokens: int) -> None:
+        path = state_directory() / "tokens" / date.today().isoformat()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a") as file:
+            file.write(f"{tokens}\n")
+
+    def total(self) -> int:
+        if self._day != (today := date.today()):
+            self._day, self._total, self._offset = today, 0, 0
+        try:
+            with (state_directory() / "tokens" / today.isoformat()).open("rb") as file:
+                file.seek(self._offset, os.SEEK_SET)
+                lines = file.readlines()
+        except FileNotFoundError:
+            return 0
+        self._offset += sum(map(len, lines))
+        self._total += sum(int(line) for line in lines if line.strip().isdigit())
+        return self._total
+
+
+class Ledger:
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+        self._daily = DailyTokens()
+
+    def report(self, key: str, agent: str | None, spend: Spend, model: str | None = None) -> None:
+        amounts = {name: amount for name, amount in spend._asdict().items() if amount}
+        if spend.cost_usd is not None:
+            amounts["cost_usd"] = spend.cost_usd
+        self._session.record(
+            events.SpendReported(key=key, agent=agent, model=model, amounts=amounts)
+        )
+        if spend.tokens:
+            self._daily.add(spend.tokens)
+
+    def charge(self, key: str, agent: str | None, spend: Spend) -> None:
+        """Count something that is about to happen, or stop the run if it would pass a limit."""
+        state = self._session.state
+        for measure, limit in state.limits.items():
+            used = state.used(measure, time.time()) or 0
+            if measure in _FLOWING and spend.turns and used >= limit:
+                self._hit(measure, limit, used)
+            if measure not in _FLOWING and used + getattr(spend, measure) > limit:
+                self._hit(measure, limit, used)
+        if spend.turns:
+            self._enforce_daily()
+        self._session.raise_if_halted()
+        self.report(key, agent, spend)
+
+    def enforce(self) -> None:
+        """Stop the run if a limit has run out."""
+        state, now = self._session.state, time.time()
+        for measure, limit in state.limits.items():
+            used = state.used(measure, now) or 0
+            if used > limit or (used == limit and used and measure in _FLOWING):
+                self._hit(measure, limit, used)
+
+    def enforce_in_turn(self) -> None:
+        self.enforce()
+        self._enforce_daily()
+
+    def _enforce_daily(self) -> None:
+        limit = self._session.settings.budget.daily_tokens
+        if limit and (used := self._daily.total()) >= limit:
+            self._hit("daily_tokens", limit, used)
+
+    def _hit(self, budget: str, limit: float, used: float) -> None:
+        session = self._session
+        if session.halted:
+            return
+        session.record(events.BudgetHit(budget=budget, limit=limit, used=used), sync=True)
+        problem = f"The run stopped at its limit on {budget}: {_show(used)} of {_show(limit)} used."
+        then: tuple[str, ...] = ("resume", session.run)
+        remedy = f"Raise daily_tokens in {config_file()}, or wait for tomorrow"
+        if budget in MEASURES:
+            raised = _show(max(2 * max(limit, used), 1)).replace(",", "")
+            then = ("budget", session.run, f"--{budget.replace('_', '-')}", raised)
+            remedy = f"Raise it with `h5i-tui {' '.join(then)}`"
+        session.notify("budget", problem, then=then, budget=budget, limit=limit, used=used)
+        session.halt(RunStopped(problem, remedy=f"{remedy}, then `h5i-tui resume {session.run}`."))
+
+
+def _show(amount: float) -> str:
+    return f"{amount:,.4f}".rstrip("0").rstrip(".")

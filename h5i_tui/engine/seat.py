@@ -1,0 +1,99 @@
+"""Running a turn in a checkout: the one place where the engine meets runtimes and sandboxes.
+
+All that goes in and out is plain data, so a seat could as well be on another machine.
+"""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from h5i_tui.runtimes.turn import Conversing, Logged, Runtime, Turn, TurnEvent, TurnHost
+from h5i_tui.sandbox.access import Tier
+from h5i_tui.sandbox.workspace import Checkout, Workspace
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What this machine remembers of a seat between workers."""
+
+    turn: str = ""
+    """The step whose work is in the checkout."""
+    start: str = ""
+    digest: str = ""
+    conversation: str | None = None
+
+
+def recall(memory_file: Path) -> Memory:
+    return Memory(**json.loads(memory_file.read_text())) if memory_file.exists() else Memory()
+
+
+class Seat:
+    def __init__(
+        self,
+        runtime: Runtime,
+        tier: Tier | None,
+        place: tuple[Workspace, Checkout] | None,
+        memory_file: Path,
+    ) -> None:
+        """A runtime that runs no program has neither a tier nor a place."""
+        self.runtime = runtime
+        self.tier = tier
+        self._place = place
+        self._memory_file = memory_file
+        self.memory = recall(memory_file)
+
+    @property
+    def has_checkout(self) -> bool:
+        return self._place is not None
+
+    def remember(self, memory: Memory) -> None:
+        if memory != self.memory:
+            self.memory = memory
+            self._memory_file.parent.mkdir(parents=True, exist_ok=True)
+            draft = self._memory_file.with_suffix(".new")
+            with draft.open("w") as file:
+                json.dump(vars(memory), file)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self._memory_file)
+
+    async def begin(self, turn: Memory, commit: str) -> None:
+        """Make the checkout that commit, for that turn to work on."""
+        if self._place:
+            self.remember(Memory(conversation=turn.conversation))
+            await self._place[1].reset(commit)
+        self.remember(turn)
+
+    async def offer(self, name: str, commit: str) -> str | None:
+        """Where the agent can read that commit's files."""
+        return await self._place[1].offer(name, commit=commit) if self._place else None
+
+    async def run(self, turn: Turn, host: TurnHost, on_refused: Callable[[str], None]) -> str:
+        def emit(event: TurnEvent) -> None:
+            if isinstance(event, Conversing):
+                self.remember(replace(self.memory, conversation=event.conversation))
+            host.emit(event)
+
+        turn = replace(turn, conversation=self.memory.conversation)
+        inner = replace(host, emit=emit)
+        if self._place is None:
+            return await self.runtime.run(turn, None, inner)
+        workspace, checkout = self._place
+        access = self.runtime.access
+        assert self.tier and access
+        async with workspace.box(
+            checkout,
+            self.tier,
+            access,
+            log=lambda kind, text: host.emit(Logged(kind, text)),
+            on_refused=on_refused,
+        ) as box:
+            return await self.runtime.run(turn, box, inner)
+
+    async def snapshot(self, parents: Sequence[str], message: str) -> tuple[Path, str]:
+        """The checkout as a commit, and the repository that has it."""
+        assert self._place is not None
+        workspace, checkout = self._place
+        return workspace.store, await checkout.snapshot(parents, message)

@@ -1,0 +1,179 @@
+"""Testing exactly one commit, in a fresh sandbox that holds no credentials."""
+
+import shlex
+import time
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+import pygit2
+
+from h5i_tui.engine.inputs import digest_inputs
+from h5i_tui.engine.session import Session
+from h5i_tui.engine.steps import Request
+from h5i_tui.errors import BadInput
+from h5i_tui.model.logline import VERIFIER, LogKind
+from h5i_tui.model.records import Artifact, Verification, timestamp
+
+TIMEOUT_SECONDS = 1800.0
+_HEAD, _TAIL = 4_000, 12_000
+_MACHINE = pygit2.Signature("h5i-tui", "h5i-tui@localhost")
+
+
+async def verify(
+    session: Session,
+    artifact: Artifact,
+    command: Sequence[str],
+    *,
+    isolation: str | None = None,
+    sealed_from: Artifact | str | None = None,
+    label: str | None = None,
+) -> Verification:
+    """`isolation` is what the score asked of this step; without it, the run's own applies."""
+    if isinstance(command, str | bytes) or not command:
+        raise BadInput(
+            f"{command!r} is not a verify command.",
+            remedy='Give the program and its arguments as a list, such as ["pytest", "-q"].',
+        )
+    argv = [str(word) for word in command]
+
+    async def check(key: str) -> Verification:
+        sealing = _sealing_artifact(session, artifact, sealed_from) if sealed_from else None
+        commit, sealed = (
+            _overlay(session, artifact, sealing) if sealing else (artifact.commit_oid, {})
+        )
+        return Verification(
+            id=f"ver-{artifact.id}-{timestamp(time.time()).translate(_NO_PUNCTUATION)}",
+            submission_id=artifact.id,
+            owner_agent=artifact.owner_agent,
+            command=tuple(argv),
+            tree_oid=artifact.tree_oid,
+            **sealed,
+            **await _run(session, key, commit, argv, isolation or session.isolation),
+        )
+
+    inputs = {"artifact": artifact, "command": argv, "isolation": isolation, "seal": sealed_from}
+    request = Request(label or f"verify/{artifact.owner_agent}", "verify", digest_inputs(inputs))
+    return await session.steps.perform(request, Verification, check)
+
+
+_NO_PUNCTUATION = str.maketrans("", "", "-:.")
+
+
+def stand_in_artifact(session: Session, name: str, commit: str) -> Artifact:
+    """A commit that is to be tested, though nobody submitted it."""
+    tree = session.repository.open()[commit].peel(pygit2.Tree).id
+    return Artifact(id=name, owner_agent="", commit_oid=commit, tree_oid=str(tree))
+
+
+async def _run(
+    session: Session, key: str, commit: str, argv: list[str], isolation: str | None
+) -> dict[str, Any]:
+    from h5i_tui.sandbox.tiers import choose_tier
+
+    tier, excerpt = choose_tier(isolation), _Excerpt()
+
+    def log(kind: LogKind, text: str) -> None:
+        session.log.write(VERIFIER, key, kind, text)
+        excerpt.add(session.journal.secrets.redact_text(text))
+
+    workspace = await session.workspace()
+    session.log.write(VERIFIER, key, "tool", f"$ {shlex.join(argv)}")
+    outcome = await workspace.run_check(
+        commit,
+        argv,
+        tier,
+        timeout=session.turn_timeout or TIMEOUT_SECONDS,
+        log=log,
+        on_refused=lambda host: session.note_refusal(key, None, host),
+    )
+    passed = outcome.exit_code == 0 and not outcome.failure
+    said = "passed" if passed else outcome.failure or f"failed with exit {outcome.exit_code}"
+    session.log.write(VERIFIER, key, "info" if passed else "error", f"{key}: {said}")
+    return {
+        "isolation": tier,
+        "tests_passed": passed,
+        "exit_code": outcome.exit_code,
+        "failure": outcome.failure,
+        "could_run": outcome.could_run,
+        "output": str(excerpt),
+    }
+
+
+class _Excerpt:
+    """The start and the end of output of any length."""
+
+    def __init__(self) -> None:
+        self._head = ""
+        self._tail: deque[str] = deque()
+        self._tail_size = self._size = 0
+
+    def add(self, text: str) -> None:
+        text += "\n"
+        self._size += len(text)
+        room = _HEAD - len(self._head)
+        self._head += text[:room]
+        self._tail.append(text[room:][-_TAIL:])
+        self._tail_size += len(self._tail[-1])
+        while self._tail_size - len(self._tail[0]) >= _TAIL:
+            self._tail_size -= len(self._tail.popleft())
+
+    def __str__(self) -> str:
+        tail = "".join(self._tail)[-_TAIL:]
+        left_out = self._size - len(self._head) - len(tail)
+        gap = f"\n[{left_out:,} characters are left out]\n" if left_out else ""
+        return self._head + gap + tail
+
+
+def _sealing_artifact(session: Session, candidate: Artifact, named: Artifact | str) -> Artifact:
+    state = session.state
+    sealing = (
+        named
+        if isinstance(named, Artifact)
+        else state.submissions.get(named) or state.latest_submission(named)
+    )
+    if sealing is None:
+        raise BadInput(
+            f"sealed_from={named!r} names no submission, nor an agent that has made one.",
+            remedy="Pass the artifact that holds the tests.",
+        )
+    if sealing.owner_agent == candidate.owner_agent:
+        raise BadInput(
+            f"{candidate.owner_agent} cannot seal the tests of its own candidate.",
+            remedy="Have another agent write the tests.",
+        )
+    return sealing
+
+
+def _overlay(
+    session: Session, candidate: Artifact, sealing: Artifact
+) -> tuple[str, dict[str, Any]]:
+    """The candidate with every path that the sealing artifact changed put back as it left it."""
+    opened = session.repository.open()
+    base, theirs, ours = (
+        opened[commit].peel(pygit2.Tree)
+        for commit in (session.state.base, sealing.commit_oid, candidate.commit_oid)
+    )
+    index = pygit2.Index()
+    index.read_tree(ours)
+    deltas = list(base.diff_to_tree(theirs).deltas)
+    overridden = []
+    for delta in deltas:
+        path, new = delta.new_file.path, delta.new_file
+        own = ours[path].id if path in ours else pygit2.Oid(hex="0" * 40)
+        if own not in (delta.old_file.id, new.id):
+            overridden.append(path)
+        if delta.status != pygit2.enums.DeltaStatus.DELETED:
+            index.add(pygit2.IndexEntry(path, new.id, new.mode))
+        elif path in index:
+            index.remove(path)
+    tree = index.write_tree(opened)
+    commit = opened.create_commit(
+        None, _MACHINE, _MACHINE, f"Seal from {sealing.id}", tree, [candidate.commit_oid]
+    )
+    return str(commit), {
+        "sealed_from": sealing.id,
+        "sealed_tree_oid": sealing.tree_oid,
+        "sealed_paths": tuple(dict.fromkeys(delta.new_file.path for delta in deltas)),
+        "sealed_overridden": tuple(overridden),
+    }
