@@ -1,14 +1,16 @@
 """Reasons to throw a finished merge away."""
 
+import ast
 import json
 import re
 import tomllib
 import warnings
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 
 from h5i_tui.merge.languages import JSON, LIST, PYTHON, TOML, Language
-from h5i_tui.merge.source import Declined, Source, Span
+from h5i_tui.merge.source import WORD, Declined, Source, Span
 from h5i_tui.merge.syntax import STRINGS, names
 
 MARKER = re.compile(rb"^(?:<{7}|>{7}|\|{7})(?: |\r?$)", re.MULTILINE)
@@ -52,26 +54,25 @@ def _syntax_errors(source: Source) -> int:
     return count
 
 
-def _compile_python(text: bytes) -> None:
-    with warnings.catch_warnings(action="ignore"):
-        compile(text, "merged", "exec", dont_inherit=True)
-
-
 # Tree-sitter forgives bad indentation, trailing commas and tables defined twice.
-_STRICT_PARSERS: dict[Language, Callable[[bytes], object]] = {
-    PYTHON: _compile_python,
-    JSON: json.loads,
-    TOML: lambda text: tomllib.loads(text.decode()),
+_STRICT_PARSERS: dict[Language, tuple[Callable[[bytes], object], ...]] = {
+    PYTHON: (lambda text: compile(text, "merged", "exec", dont_inherit=True), ast.parse),
+    JSON: (json.loads,),
+    TOML: (lambda text: tomllib.loads(text.decode()),),
 }
 
 
 def _rejections(source: Source) -> int:
-    if parse := _STRICT_PARSERS.get(source.language):
-        try:
+    """How many of the language's own parsers, strictest first, reject the file."""
+    parsers = _STRICT_PARSERS.get(source.language, ())
+    for rejections, parse in enumerate(parsers):
+        with (
+            suppress(SyntaxError, ValueError, RecursionError, MemoryError),
+            warnings.catch_warnings(action="ignore"),
+        ):
             parse(source.text)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return 1
-    return 0
+            return rejections
+    return len(parsers)
 
 
 def _repeats(source: Source) -> Counter[tuple[bytes, bytes]]:
@@ -96,11 +97,11 @@ def _repeats(source: Source) -> Counter[tuple[bytes, bytes]]:
 
 def _stale_name(merged: Source, base: Source, ours: Source, theirs: Source) -> bytes | None:
     """An identifier that one side removed from the whole file and the other's new code uses."""
-    if merged.language.family != "code":
-        return None
-    for name in sorted((base.words - (ours.words & theirs.words)) & merged.words):
-        for use in re.finditer(rb"\b%s\b" % name, merged.text):
-            node = next(Span(merged, *use.span()).enclosing())
-            if node.type.endswith("identifier"):
-                return name
+    removed = base.words - (ours.words & theirs.words)
+    if merged.language.family in ("code", "data") and removed & merged.words:
+        for use in WORD.finditer(merged.text):
+            if use[0] in removed:
+                node = next(Span(merged, *use.span()).enclosing())
+                if node.type.endswith(("identifier", "alias_name")):
+                    return use[0]
     return None

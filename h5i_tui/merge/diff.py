@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from pygit2 import Patch
 from pygit2.enums import DiffOption
@@ -27,8 +27,8 @@ class Edit:
         return self.start == self.end
 
     @property
-    def deletes(self) -> bool:
-        return self.new_start == self.new_end
+    def size(self) -> int:
+        return self.end - self.start + self.new_end - self.new_start
 
 
 @dataclass
@@ -86,7 +86,7 @@ def line_by_line(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
             ]
             start, new_start = line + 1, new_line + 1
         found.append(Edit(start, edit.end, new_start, edit.new_end))
-    return [edit for edit in found if not (edit.inserts and edit.deletes)]
+    return [edit for edit in found if edit.size]
 
 
 def _pairs(old: Sequence[bytes], new: Sequence[bytes]) -> tuple[tuple[int, int], ...]:
@@ -107,7 +107,7 @@ def _pairs(old: Sequence[bytes], new: Sequence[bytes]) -> tuple[tuple[int, int],
 
 
 def groups(ours: list[Edit], theirs: list[Edit], *, touching: bool) -> list[Group]:
-    """Edits gathered where they overlap, insert at one point or, with `touching`, are neighbours."""
+    """Edits gathered where they overlap, insert at one point or, with `touching`, adjoin."""
     found: list[Group] = []
     tagged = [(edit, side) for side, edits in enumerate((ours, theirs)) for edit in edits]
     for edit, side in sorted(tagged, key=lambda pair: (pair[0].start, pair[0].end)):
@@ -138,7 +138,7 @@ def pieces(whole: Conflict, line_groups: list[Group]) -> Iterator[Conflict]:
         cuts.append((group.base.start, group.ours.start, group.theirs.start))
         cuts.append((group.base.stop, group.ours.stop, group.theirs.stop))
     cuts.append((len(whole.base.lines), len(whole.ours.lines), len(whole.theirs.lines)))
-    for first, last in zip(cuts, cuts[1:], strict=False):
+    for first, last in pairwise(cuts):
         if first != last:
             yield Conflict(
                 *(spans[i].part(offsets[i][first[i]], offsets[i][last[i]]) for i in range(3))

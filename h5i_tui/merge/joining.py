@@ -1,22 +1,31 @@
 """Keeping what both sides added at one place."""
 
+import re
 from collections.abc import Iterator
 from heapq import merge
+from itertools import product
 
-from h5i_tui.merge.diff import likeness
+from h5i_tui.merge.diff import edits, likeness
 from h5i_tui.merge.members import Member, members
 from h5i_tui.merge.source import Conflict, Settled, Span, indent
+from h5i_tui.merge.syntax import STATEMENTS
 
 MOST_SLIDES = 8
-SAME_THING = 0.9
+MOST_PAIRS = 10_000
+# Additions this alike are two drafts of one thing. Code shares more words than prose does.
+DRAFTS = {"entries": 0.85, "paragraphs": 0.5, "list items": 0.9}
+CODE_DRAFTS = 0.95
+_LINK = re.compile(rb"\[[^]]+\]: ")
 
 
 def join(conflict: Conflict) -> Settled | None:
     if conflict.base.text.strip():
         return None
+    for less, more in conflict.sides:
+        if less.text and all(edit.inserts for edit in edits(less.lines, more.lines)):
+            return Settled(more.text, ("one addition holds the other",))
     for lead, ours, theirs in _alignments(conflict.ours, conflict.theirs):
-        mine, yours = members(ours), members(theirs)
-        if mine and yours and (joined := _union(mine, yours, ours, theirs)):
+        if joined := _union(ours, theirs):
             text = _with_commas(joined)
             if text.startswith(lead):
                 return Settled(text[len(lead) :] + lead, (f"{joined[-1].kind} joined",))
@@ -39,43 +48,60 @@ def _alignments(ours: Span, theirs: Span) -> Iterator[tuple[bytes, Span, Span]]:
         yield lead, mine, yours
 
 
-def _union(
+def _union(ours: Span, theirs: Span) -> list[Member] | None:
+    mine, yours = members(ours), members(theirs)
+    if not 0 < len(mine) * len(yours) <= MOST_PAIRS:
+        return None
+    if any(_clash(one, other) for one, other in product(mine, yours)):
+        return None
+    if ours.source.language.family == "prose":
+        return _prose_union(mine, yours, ours, theirs)
+    return sorted(_in_order(mine, yours, ours, theirs), key=lambda member: -member.depth)
+
+
+def _clash(one: Member, other: Member) -> bool:
+    """Whether keeping both is a decision: their order matters, or they do one job."""
+    kinds = (one.kind, other.kind)
+    if STATEMENTS in kinds:
+        return one.depth == other.depth
+    if one.key == other.key:
+        return False
+    if "assignments" in kinds and (_uses(one, other) or _uses(other, one)):
+        return True
+    if _LINK.match(one.key):
+        return one.key.split()[0] == other.key.split()[0]
+    return likeness(one.text, other.text) >= DRAFTS.get(one.kind, CODE_DRAFTS)
+
+
+def _uses(user: Member, definer: Member) -> bool:
+    return any(len(name) > 1 and name in user.text for name in definer.defines)
+
+
+def _prose_union(
     mine: list[Member], yours: list[Member], ours: Span, theirs: Span
 ) -> list[Member] | None:
-    if ours.source.language.family == "prose":
-        return _prose_union(mine, yours)
-    known = {member.key for member in mine}
-    extra = [member for member in yours if member.key not in known]
-    if _depth(yours) != _depth(mine):
-        # What continues the block above must stay next to it.
-        return mine + extra if _depth(mine) > _depth(yours) else extra + mine
-    if _in_order(mine, ours) and _in_order(yours, theirs):
-        return list(merge(mine, extra, key=_sort_key))
-    return mine + extra
-
-
-def _prose_union(mine: list[Member], yours: list[Member]) -> list[Member] | None:
     """Entries go before any new heading, so that each stays in the section it was written for."""
     shared = []
     while mine and yours and mine[0].key == yours[0].key:
         shared.append(mine[0])
         mine, yours = mine[1:], yours[1:]
     (my_entries, my_sections), (your_entries, your_sections) = map(_cut_at_heading, (mine, yours))
-    known = {member.key for member in my_entries}
-    your_entries = [member for member in your_entries if member.key not in known]
-    if any(likeness(a.text, b.text) >= SAME_THING for a in my_entries for b in your_entries):
-        return None
-    if my_entries and your_entries and my_entries[-1].kind == your_entries[0].kind == "entries":
-        my_entries[-1], your_entries[0] = _closed_up(my_entries[-1], your_entries[0])
-    return shared + my_entries + your_entries + my_sections + your_sections
+    if my_sections and your_sections and my_sections[0].key == your_sections[0].key:
+        sections = _prose_union(my_sections, your_sections, ours, theirs)
+    else:
+        sections = my_sections + your_sections
+    if my_entries and your_entries:
+        if "paragraphs" in (my_entries[-1].kind, your_entries[0].kind):
+            if not _parted(my_entries[-1], your_entries[0]):
+                return None
+        elif my_entries[-1].text.endswith(b"\n\n") and shared:
+            my_entries[-1] = Member(my_entries[-1].text[:-1], "entries")
+    entries = _in_order(my_entries, your_entries, ours, theirs)
+    return None if sections is None else shared + entries + sections
 
 
-def _closed_up(first: Member, second: Member) -> tuple[Member, Member]:
-    """Two list entries without the blank lines that only parted each from other text."""
-    body = first.text.rstrip(b"\n") + b"\n"
-    return Member(
-        body if second.text.endswith(b"\n\n") and False else first.text, first.kind
-    ), second
+def _parted(first: Member, second: Member) -> bool:
+    return first.text.endswith(b"\n\n") or second.text.startswith(b"\n")
 
 
 def _cut_at_heading(found: list[Member]) -> tuple[list[Member], list[Member]]:
@@ -83,29 +109,29 @@ def _cut_at_heading(found: list[Member]) -> tuple[list[Member], list[Member]]:
     return found[:cut], found[cut:]
 
 
-def _depth(found: list[Member]) -> int:
-    return indent(found[0].text.lstrip(b"\r\n"))
+def _in_order(mine: list[Member], yours: list[Member], ours: Span, theirs: Span) -> list[Member]:
+    """Each member once: in alphabetical order if both sides kept to it, otherwise ours first."""
+    known = {(member.key, member.depth) for member in mine}
+    extra = [member for member in yours if (member.key, member.depth) not in known]
+    if mine and yours and _alphabetical(mine, ours) and _alphabetical(yours, theirs):
+        return list(merge(mine, extra, key=lambda member: member.key.lower()))
+    return mine + extra
 
 
-def _sort_key(member: Member) -> bytes:
-    return member.key.lower()
-
-
-def _in_order(found: list[Member], span: Span) -> bool:
-    """Whether one-line members were put in their alphabetical place among their neighbours."""
+def _alphabetical(found: list[Member], span: Span) -> bool:
+    """Whether one-line members stand in sorted order with the lines above and below them."""
     if any(member.text.count(b"\n") > 1 for member in found):
         return False
-    text = span.source.text
+    text, margin = span.source.text, indent(found[0].text)
     above = text[text.rfind(b"\n", 0, max(span.start - 1, 0)) + 1 : span.start]
     below = text[span.end : text.find(b"\n", span.end) + 1]
     lines = [above, *(member.text for member in found), below]
-    keys = [
-        line.strip().lower() for line in lines if line.strip() and indent(line) == _depth(found)
-    ]
+    keys = [line.strip().lower() for line in lines if line.strip() and indent(line) == margin]
     return len(keys) > len(found) and keys == sorted(keys)
 
 
 def _with_commas(joined: list[Member]) -> bytes:
+    """The members' text. If a list has no comma after its last item, the joined one has none."""
     texts = [member.text for member in joined]
     for index, member in enumerate(joined[:-1]):
         if (at := member.comma_at) is not None:

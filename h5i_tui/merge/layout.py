@@ -5,91 +5,106 @@ import re
 from tree_sitter import Node
 
 from h5i_tui.merge.languages import JAVASCRIPT, PYTHON, TOML, TSX, TYPESCRIPT, YAML
-from h5i_tui.merge.source import TOKEN, Conflict, Settled, Span
-from h5i_tui.merge.syntax import STRINGS
+from h5i_tui.merge.source import TOKEN, Conflict, Settled, Span, indent
+from h5i_tui.merge.syntax import BLOCKS, STRINGS
 
-_EITHER_QUOTE = (PYTHON, JAVASCRIPT, TYPESCRIPT, TSX, TOML, YAML)
-_OPTIONAL_SEMICOLONS = (JAVASCRIPT, TYPESCRIPT, TSX)
+_SCRIPTS = (JAVASCRIPT, TYPESCRIPT, TSX)
+_EITHER_QUOTE = (PYTHON, TOML, YAML, *_SCRIPTS)
 _PLAIN_STRING = re.compile(rb"""(\w*)(["'])([^"'\\]*)\2""")
 _TUPLES = ("tuple", "tuple_expression", "tuple_type", "tuple_pattern", "subscript")
 
 
 def prefer_the_edit(conflict: Conflict) -> Settled | None:
-    """Where one side only reformatted, the other side's text."""
+    """Where one side only reformatted: the other side's text, at the new indentation."""
     for side, other in reversed(conflict.sides):
-        if only_reformats(conflict.base, side):
-            return Settled(other.text, ("edit kept over reformatting",))
-    if only_reformats(conflict.ours, conflict.theirs):
+        if _only_reformats(conflict.base, side):
+            text = _reindented(other, conflict.base, side)
+            return None if text is None else Settled(text, ("edit kept over reformatting",))
+    if _only_reformats(conflict.ours, conflict.theirs):
         return Settled(conflict.ours.text, ("same change on both sides",))
     return None
 
 
-def only_reformats(old: Span, new: Span) -> bool:
-    return _letters(old) == _letters(new) and _meaning(old) == _meaning(new)
+def margin_changes(old: Span, new: Span) -> set[tuple[bytes, bytes]]:
+    """The indentation before and after, of each line that is otherwise the same in both."""
+    before, after = (
+        {
+            _letters(line): line[: indent(line)]
+            for line in span.lines
+            if _letters(line).strip(b"[]{}")
+        }
+        for span in (old, new)
+    )
+    return {(margin, after[line]) for line, margin in before.items() if line in after}
 
 
-def _letters(span: Span) -> bytes:
-    """A quick first test, which needs no syntax tree."""
-    return span.text.translate(None, b" \t\r\n\"',;()")
+def _reindented(edited: Span, base: Span, reformatted: Span) -> bytes | None:
+    changes = margin_changes(base, reformatted)
+    if base.text.strip():
+        changes.add((_first_margin(base), _first_margin(reformatted)))
+    if all(before == after for before, after in changes):
+        return edited.text
+    margins = dict(changes)
+    lines = [(line[: indent(line)], line[indent(line) :]) for line in edited.lines]
+    sure = len(margins) == len(changes) and all(
+        old in margins for old, rest in lines if rest.strip()
+    )
+    if sure and not re.search(rb"\"\"\"|'''|`|[|>]-?\n", edited.text):  # No string spans lines.
+        return b"".join(
+            margins.get(old, old) + rest if rest.strip() else rest for old, rest in lines
+        )
+    return None if edited.source.language.indented else edited.text
+
+
+def _first_margin(span: Span) -> bytes:
+    return next((line[: indent(line)] for line in span.lines if line.strip()), b"")
+
+
+def _only_reformats(old: Span, new: Span) -> bool:
+    return _letters(old.text) == _letters(new.text) and _meaning(old) == _meaning(new)
+
+
+def _letters(text: bytes) -> bytes:
+    """The text without anything that a formatter might add or remove."""
+    return text.translate(None, b" \t\r\n\"',;()")
 
 
 def _meaning(span: Span) -> list[bytes]:
-    language = span.source.language
+    """The span's tokens, with strings whole and, where indentation counts, each block's depth."""
+    language, root = span.source.language, span.source.root
     if language.family in ("prose", "list"):
         return span.text.split()
-    if span.source.root is None:
+    if root is None:
         return [line.rstrip() for line in span.lines if line.strip()]
     found: list[bytes] = []
-    stack = [span.source.root]
+    stack = [(child, root, 0) for child in span.children(root)[::-1]]
     while stack:
-        node = stack.pop()
-        if node.end_byte <= span.start or node.start_byte >= span.end or _is_optional(node, span):
-            continue
-        if language.indented and _starts_statement(node) and node.start_byte >= span.start:
-            found.append(b"%d" % sum(1 for _ in _blocks_around(node)))
+        node, parent, depth = stack.pop()
         text = span.source.text[max(node.start_byte, span.start) : min(node.end_byte, span.end)]
-        if node.type in STRINGS and not _is_docstring(node):
+        if not text.strip() and node.type not in STRINGS:
+            continue
+        if language.indented and parent.type in BLOCKS and node.start_byte >= span.start:
+            found.append(b"%d" % (0 if node.is_extra else depth))
+        if "comment" in node.type:
+            found.append(b" ".join(TOKEN.findall(text)))
+        elif node.type in STRINGS and parent.type != "expression_statement":
             plain = _PLAIN_STRING.fullmatch(text) if language in _EITHER_QUOTE else None
             found.append(b'%s"%s"' % (plain[1], plain[3]) if plain else text)
-        elif node.child_count and node.type not in STRINGS and "comment" not in node.type:
-            stack += reversed(node.children)
-        else:
+        elif node.child_count and node.type not in STRINGS:
+            inner = depth + (node.type in BLOCKS)
+            stack += [(child, node, inner) for child in span.children(node)[::-1]]
+        elif not _is_optional(node, parent, span):
             found += TOKEN.findall(text)
     return found
 
 
-def _starts_statement(node: Node) -> bool:
-    return (
-        node.parent is not None
-        and node.parent.type in ("module", "block", "block_mapping", "block_sequence")
-        and node.type != "comment"
-    )
-
-
-def _blocks_around(node: Node):
-    while node := node.parent:
-        if node.type in ("block", "block_mapping", "block_sequence"):
-            yield node
-
-
-def _is_docstring(node: Node) -> bool:
-    return node.parent is not None and node.parent.type == "expression_statement"
-
-
-def _is_optional(node: Node, span: Span) -> bool:
-    """Punctuation that formatters add and remove."""
-    parent, following = node.parent, node.next_sibling
-    if parent is None:
-        return False
+def _is_optional(node: Node, parent: Node, span: Span) -> bool:
+    """Whether the node is punctuation that changes nothing."""
     if node.type == ";":
-        return span.source.language in _OPTIONAL_SEMICOLONS and parent.type != "for_statement"
+        return span.source.language in _SCRIPTS and parent.type != "for_statement"
     if node.type == ",":
-        makes_tuple = parent.type in _TUPLES and parent.named_child_count < 3
-        return following is not None and following.type in (")", "]", "}") and not makes_tuple
-    if node.type in ("(", ")"):
-        around = parent.parent.type if parent.parent else ""
-        return parent.type == "import_from_statement" or (
-            parent.type == "parenthesized_expression"
-            and around.endswith(("_statement", "assignment", "_declarator"))
-        )
-    return False
+        last = span.source.text[node.end_byte : parent.end_byte].strip() in (b")", b"]", b"}")
+        return last and not (parent.type in _TUPLES and parent.named_child_count < 3)
+    if node.type in ("(", ")") and parent.type == "parenthesized_expression" and parent.parent:
+        return parent.parent.type.endswith(("_statement", "assignment", "_declarator"))
+    return node.type in ("(", ")") and parent.type == "import_from_statement"

@@ -1,67 +1,38 @@
 """Cutting inserted text into whole members: imports, definitions, keys, entries, sections."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from tree_sitter import Node
 
 from h5i_tui.merge.source import Span, indent
-from h5i_tui.merge.syntax import PREFIXES, member_kind
+from h5i_tui.merge.syntax import BLOCKS, PREFIXES, STATEMENTS, member_kind, names
 
 _ENTRY = re.compile(rb"\s*([-*+]|\d+\.)\s|\s*\|.*\|\s*$|\[[^]]+\]: |\.\. _[^:]+: ")
-_HEADING = re.compile(rb"\s*#{1,6} |\s*[^\n]+\n([-=~^])\1{2,}\s*\n|\s*\d+\.\d+\.\w+")
+_HEADING = re.compile(rb"#{1,6} |\S[^\n]*\n([-=~^])\1{2,}\s*\n|\d+\.\d+\.\w+")
 _INCLUDE = re.compile(rb"\s*(import|#\s*include|using|use|require)\b[^(){}]*$")
 
 
 @dataclass(frozen=True)
 class Member:
     text: bytes
+    """Whole lines, with the comments and blank lines above."""
     kind: str
+    depth: int = 0
+    """How deep it is nested. A shallower member closes the block that a deeper one continues."""
+    defines: tuple[bytes, ...] = ()
     comma_at: int | None = None
     """Where in `text` a comma must go if another member is to follow."""
 
     @property
     def key(self) -> bytes:
-        return b" ".join(self.text.split()).rstrip(b",")
+        """Equal for two members that say the same thing."""
+        return b" ".join(self.text.replace(b"'", b'"').split()).rstrip(b",;")
 
 
-def siblings(span: Span) -> list[Node]:
-    """The sibling nodes, punctuation included, that exactly fill the span. Empty if none do."""
-    span = span.stripped()
-    found: list[Node] = []
-    for parent in span.enclosing():
-        inside = [c for c in parent.children if c.start_byte < span.end and c.end_byte > span.start]
-        if not inside or inside[0].start_byte < span.start:
-            if inside:
-                break
-            continue
-        if span.source.text[span.end : inside[-1].end_byte].strip():
-            break
-        if inside[0].start_byte == span.start and (not found or parent.type not in _BLOCKS):
-            found = inside
-        if len(inside) < parent.child_count:
-            return inside if inside[0].start_byte == span.start else []
-        if all(member_kind(node) for node in inside if node.is_named):
-            found = inside
-    return found
-
-
-_BLOCKS = (
-    "block",
-    "statement_list",
-    "module",
-    "program",
-    "source_file",
-    "document",
-    "stream",
-    "block_node",
-    "block_mapping",
-    "block_sequence",
-)
-
-
-def members(span: Span) -> list[Member] | None:
-    """The inserted lines as members, or None if they hold anything whose place matters."""
+def members(span: Span) -> list[Member]:
+    """The inserted lines as members. Empty if they cut across one."""
     match span.source.language.family:
         case "code" | "data":
             return _syntax_members(span)
@@ -71,58 +42,73 @@ def members(span: Span) -> list[Member] | None:
             return [Member(line, "entries") for line in span.lines]
         case "unknown":
             whole = all(_INCLUDE.match(line) for line in span.lines)
-            return [Member(line, "imports") for line in span.lines] if whole else None
+            return [Member(line, "imports") for line in span.lines if whole]
 
 
-def _syntax_members(span: Span) -> list[Member] | None:
+def outermost(span: Span) -> Iterator[tuple[Node, Node, int]]:
+    """The largest nodes inside the span, each with its parent and depth, and any token it cuts."""
+    root, span = span.source.root, span.stripped()
+    stack = [(child, root, 0) for child in span.children(root)[::-1]] if root else []
+    while stack:
+        node, parent, depth = stack.pop()
+        # Some nodes take in the blank lines that follow them.
+        overhang = span.source.text[span.end : node.end_byte]
+        inside = node.start_byte >= span.start and not overhang.strip()
+        if (inside and node.type not in BLOCKS) or not node.child_count:
+            yield node, parent, depth
+        else:
+            stack += [(child, node, depth + 1) for child in span.children(node)[::-1]]
+
+
+def _syntax_members(span: Span) -> list[Member]:
     text, start = span.source.text, span.start
     found: list[Member] = []
-    nodes = siblings(span)
-    for node in nodes:
-        if node.type in PREFIXES or node.type in (",", ";", "\n") or node.start_byte < start:
+    for node, parent, depth in outermost(span):
+        if node.type in PREFIXES or node.type in (",", ";", "\n"):
             continue
-        kind = member_kind(node)
-        if kind is None:
-            import os
-
-            if not node.is_named or not os.environ.get("STM"):
-                return None
-            kind = "statements"
+        if not node.is_named or node.start_byte < span.start or node.has_error:
+            return []
+        if node.start_byte < start:
+            continue  # It shares a line with the member before it.
         end = node.start_byte + len(text[node.start_byte : node.end_byte].rstrip())
         line_end = text.index(b"\n", end) + 1
-        open_ended = _in_comma_list(node) and not text[end:line_end].strip().startswith(b",")
-        found.append(Member(text[start:line_end], kind, end - start if open_ended else None))
+        lacks_comma = _follows_comma(node) and b"," not in text[end:line_end]
+        comma_at = end - start if lacks_comma else None
+        kind = member_kind(node, parent)
+        found.append(Member(text[start:line_end], kind, depth, tuple(names(node)), comma_at))
         start = line_end
-    if not found:
-        return None
-    last = found.pop()
-    return [*found, Member(last.text + text[start : span.end], last.kind, last.comma_at)]
+    if found:
+        found[-1] = replace(found[-1], text=found[-1].text + text[start : span.end])
+    return found if start <= span.end else []
 
 
-def _in_comma_list(node: Node) -> bool:
-    return node.parent is not None and any(child.type == "," for child in node.parent.children)
+def _follows_comma(node: Node) -> bool:
+    before = node.prev_sibling
+    while before and before.type in PREFIXES:
+        before = before.prev_sibling
+    return before is not None and before.type == ","
 
 
-def _prose_members(span: Span) -> list[Member] | None:
+def _prose_members(span: Span) -> list[Member]:
     if any(node.type == "fenced_code_block" for node in span.stripped().enclosing()):
-        return None
-    found: list[Member] = []
-    blank, depth = b"", 0
-    for number, line in enumerate(span.lines):
-        heading = _HEADING.match(b"".join(span.lines[number : number + 2]))
-        if not found and not line.strip():
-            blank += line
-        elif line.strip() and heading:
-            found.append(Member(blank + line, "sections"))
-        elif _ENTRY.match(line) and (
-            not found or found[-1].kind != "entries" or indent(line) <= depth
-        ):
-            found.append(Member(blank + line, "entries"))
-            depth = indent(line)
-        elif found:
-            found[-1] = Member(found[-1].text + line, found[-1].kind)
-        else:
-            found.append(Member(blank + line, "paragraphs"))
-        if found:
-            blank = b""
-    return found or None
+        return [Member(span.text, STATEMENTS)]
+    blocks: list[tuple[str, list[bytes]]] = []
+    fenced, margin = False, 0
+    for line, following in zip(span.lines, [*span.lines[1:], b""], strict=True):
+        kind = None
+        if not fenced and _HEADING.match(line + following):
+            kind = "sections"
+        elif not fenced and _ENTRY.match(line) and (not blocks or indent(line) <= margin):
+            kind, margin = "entries", indent(line)
+        elif not blocks and line.strip():
+            kind = "paragraphs"
+        fenced ^= line.lstrip().startswith(b"```")
+        if kind:
+            blocks.append((kind, [line]))
+        elif blocks:
+            blocks[-1][1].append(line)
+    found = [Member(b"".join(lines), kind) for kind, lines in blocks]
+    if found:
+        blank = span.text[: len(span.text) - sum(len(member.text) for member in found)]
+        found[0] = replace(found[0], text=blank + found[0].text)
+    return found

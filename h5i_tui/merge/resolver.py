@@ -1,15 +1,23 @@
 """A three-way merge of one file that settles the conflicts which need no judgement."""
 
+from codecs import BOM_UTF8
 from dataclasses import dataclass
+from typing import TypeVar
 
 from h5i_tui.merge.checks import check
 from h5i_tui.merge.diff import edits, groups, pieces
 from h5i_tui.merge.languages import language_of
-from h5i_tui.merge.rules import settle, uncontested
+from h5i_tui.merge.rules import NEIGHBOURS, settle, uncontested
 from h5i_tui.merge.source import Conflict, Declined, Settled, Source
 
+T = TypeVar("T")
+
 MOST_BYTES = 1_000_000
-MOST_CONFLICTS = 200
+MOST_LINES = 50_000
+MOST_CONFLICTS = 100
+MOST_CONFLICTED_BYTES = 200_000
+# Sides that keep running into each other are reworking the same code.
+MOST_NEAR_MISSES = 3
 
 
 @dataclass(frozen=True)
@@ -37,48 +45,46 @@ def explain(base: str, ours: str, theirs: str, path: str) -> Resolution:
 
 
 def _merge_file(texts: list[bytes], path: str) -> Settled:
-    if max(map(len, texts)) > MOST_BYTES:
-        raise Declined(f"larger than {MOST_BYTES:,} bytes")
+    """Merge the lines, and apart from them the byte order mark and the line endings."""
+    if any(len(text) > MOST_BYTES or text.count(b"\n") > MOST_LINES for text in texts):
+        raise Declined("too large to settle by rule")
     if any(b"\0" in text for text in texts):
         raise Declined("a binary file")
-    # Line endings, and whether the last line has one, merge as properties of the whole file.
-    endings = [_line_ending(text) for text in texts]
-    crlf = None not in endings and _changed(*endings) == b"\r\n"
-    if None not in endings:
+    mark = _newer(*(BOM_UTF8 * text.startswith(BOM_UTF8) for text in texts))
+    texts = [text.removeprefix(BOM_UTF8) for text in texts]
+    ending = _line_ending(texts)
+    if ending:
         texts = [text.replace(b"\r\n", b"\n") for text in texts]
     unended = [bool(text) and not text.endswith(b"\n") for text in texts]
-    language = language_of(path)
     base, ours, theirs = (
-        Source(text + b"\n" * missing, language)
+        Source(text + b"\n" * missing, language_of(path))
         for text, missing in zip(texts, unended, strict=True)
     )
     merged = _merge_lines(Conflict(base.whole, ours.whole, theirs.whole))
-    check(Source(merged.text, language), base, ours, theirs)
-    text = merged.text.removesuffix(b"\n") if _changed(*unended) else merged.text
-    return Settled(text.replace(b"\n", b"\r\n") if crlf else text, merged.reasons)
+    check(Source(merged.text, base.language), base, ours, theirs)
+    text = merged.text.removesuffix(b"\n") if _newer(*unended) else merged.text
+    return Settled(mark + text.replace(b"\n", ending or b"\n"), merged.reasons)
 
 
-def _line_ending(text: bytes) -> bytes | None:
-    """The ending of every line, or None if they differ."""
-    windows = text.count(b"\r\n")
-    return b"\n" if not windows else b"\r\n" if windows == text.count(b"\n") else None
+def _line_ending(texts: list[bytes]) -> bytes | None:
+    """The merged file's line ending. None if a version mixes two, so each line keeps its own."""
+    if any(0 < text.count(b"\r\n") < text.count(b"\n") for text in texts):
+        return None
+    base, ours, theirs = (b"\r\n" in (text if b"\n" in text else texts[0]) for text in texts)
+    return b"\r\n" if _newer(base, ours, theirs) else b"\n"
 
 
-def _changed(base: object, ours: object, theirs: object) -> object:
+def _newer(base: T, ours: T, theirs: T) -> T:
     return theirs if ours == base else ours
 
 
 def _merge_lines(whole: Conflict) -> Settled:
-    mine, yours = (edits(whole.base.lines, side.lines) for side in (whole.ours, whole.theirs))
+    mine, yours = (edits(whole.base.lines, side.lines) for side, _ in whole.sides)
     parts = list(pieces(whole, groups(mine, yours, touching=True)))
-    if sum(not uncontested(part) for part in parts) > MOST_CONFLICTS:
-        raise Declined(f"more than {MOST_CONFLICTS} conflicts")
-    settled = []
-    for part in parts:
-        if (one := settle(part)) is None:
-            line = whole.ours.text.count(b"\n", 0, part.ours.start) + 1
-            raise Declined(f"both sides changed line {line}")
-        settled.append(one)
-    return Settled(
-        b"".join(one.text for one in settled), tuple(r for one in settled for r in one.reasons)
-    )
+    sizes = [len(p.base.text + p.ours.text + p.theirs.text) for p in parts if not uncontested(p)]
+    if len(sizes) > MOST_CONFLICTS or sum(sizes) > MOST_CONFLICTED_BYTES:
+        raise Declined("too much conflict to settle by rule")
+    merged = Settled.in_a_row([settle(part) for part in parts])
+    if merged.reasons.count(NEIGHBOURS) > MOST_NEAR_MISSES:
+        raise Declined("the two sides' edits interleave all through the file")
+    return merged

@@ -1,11 +1,13 @@
 """Settling one conflict: the first rule that is sure of it wins."""
 
 from h5i_tui.merge.diff import groups, line_by_line, pieces
+from h5i_tui.merge.doubts import doubts
 from h5i_tui.merge.joining import join
 from h5i_tui.merge.layout import prefer_the_edit
-from h5i_tui.merge.source import Conflict, Settled
+from h5i_tui.merge.source import Conflict, Declined, Settled
 from h5i_tui.merge.tokens import merge_tokens
-from h5i_tui.merge.versions import higher_version
+
+NEIGHBOURS = "neighbouring edits merged"
 
 
 def uncontested(conflict: Conflict) -> Settled | None:
@@ -14,31 +16,37 @@ def uncontested(conflict: Conflict) -> Settled | None:
     return Settled(conflict.theirs.text) if conflict.ours.text == conflict.base.text else None
 
 
-def settle(conflict: Conflict) -> Settled | None:
-    return uncontested(conflict) or _by_lines(conflict) or _as_one(conflict)
+def settle(conflict: Conflict) -> Settled:
+    """Settle the conflict line by line if it comes apart, else whole. Raises Declined."""
+    if settled := uncontested(conflict):
+        return settled
+    mine, yours = (line_by_line(conflict.base.lines, side.lines) for side, _ in conflict.sides)
+    parts = list(pieces(conflict, groups(mine, yours, touching=False)))
+    reason = next(doubts(conflict, parts), None) if len(parts) > 1 else None
+    if reason:
+        settled = prefer_the_edit(conflict)
+    else:
+        settled = (_each(parts) if len(parts) > 1 else None) or _whole(conflict)
+    if settled is None:
+        line = conflict.ours.source.text.count(b"\n", 0, conflict.ours.start) + 1
+        raise Declined(f"{reason or 'both sides changed the same place'} (line {line})")
+    return settled
 
 
-def _as_one(conflict: Conflict) -> Settled | None:
+def _whole(conflict: Conflict) -> Settled | None:
     return (
         uncontested(conflict)
         or prefer_the_edit(conflict)
-        or higher_version(conflict)
         or join(conflict)
         or merge_tokens(conflict)
     )
 
 
-def _by_lines(conflict: Conflict) -> Settled | None:
-    base = conflict.base.lines
-    mine, yours = (line_by_line(base, side.lines) for side in (conflict.ours, conflict.theirs))
-    found = groups(mine, yours, touching=False)
-    parts = list(pieces(conflict, found))
-    if len(parts) < 2:
-        return None
+def _each(parts: list[Conflict]) -> Settled | None:
     settled = []
     for part in parts:
-        if (one := _as_one(part)) is None:
+        if (one := _whole(part)) is None:
             return None
         settled.append(one)
-    reasons = tuple(reason for one in settled for reason in one.reasons)
-    return Settled(b"".join(one.text for one in settled), reasons or ("neighbouring edits merged",))
+    joined = Settled.in_a_row(settled)
+    return Settled(joined.text, joined.reasons or (NEIGHBOURS,))

@@ -1,6 +1,8 @@
 """One version of a file, stretches of it, and the conflicts that three stretches make."""
 
 import re
+from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +13,9 @@ from h5i_tui.merge.languages import RUST, Language, load_grammar
 
 WORD = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
 # A dotted number is one token, so that 1.2.0 and 1.1.1 never add up to 1.2.1.
-TOKEN = re.compile(rb"\d[\w]*(?:[.:-]\d\w*)*|[\w\x80-\xff]+|[-+*/%&|^<>=!]+|\S")
+TOKEN = re.compile(
+    rb"v?\d\w*(?:[.:-]\d\w*(?:[.-](?:dev|alpha|beta|pre|rc)\w*)?)*|[\w\x80-\xff]+|[-+*/%&|^<>=!]+|\S"
+)
 
 
 class Declined(Exception):
@@ -35,6 +39,10 @@ class Source:
     @cached_property
     def words(self) -> frozenset[bytes]:
         return frozenset(WORD.findall(self.text))
+
+    @cached_property
+    def line_counts(self) -> Counter[bytes]:
+        return Counter(line.strip() for line in self.text.split(b"\n"))
 
     @property
     def whole(self) -> "Span":
@@ -66,6 +74,12 @@ class Span:
         start = len(self.text) - len(self.text.lstrip())
         return self.part(start, start + len(self.text.strip()))
 
+    def children(self, node: Node) -> list[Node]:
+        """The node's children that overlap this span."""
+        nodes = node.children
+        first = bisect_right(nodes, self.start, key=lambda child: child.end_byte)
+        return nodes[first : bisect_left(nodes, self.end, key=lambda child: child.start_byte)]
+
     def enclosing(self) -> Iterator[Node]:
         """The syntax nodes that hold all of this span, innermost first."""
         root = self.source.root
@@ -86,6 +100,10 @@ class Conflict:
         return self.base.source.language
 
     @property
+    def swapped(self) -> "Conflict":
+        return Conflict(self.base, self.theirs, self.ours)
+
+    @property
     def sides(self) -> tuple[tuple[Span, Span], tuple[Span, Span]]:
         """Each side with the other, for rules that treat the two alike."""
         return (self.ours, self.theirs), (self.theirs, self.ours)
@@ -95,6 +113,11 @@ class Conflict:
 class Settled:
     text: bytes
     reasons: tuple[str, ...] = ()
+
+    @staticmethod
+    def in_a_row(parts: "list[Settled]") -> "Settled":
+        reasons = tuple(reason for part in parts for reason in part.reasons)
+        return Settled(b"".join(part.text for part in parts), reasons)
 
 
 def indent(line: bytes) -> int:

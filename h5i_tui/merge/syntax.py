@@ -12,6 +12,9 @@ def _types(names: str) -> frozenset[str]:
     return frozenset(names.split())
 
 
+STATEMENTS = "statements"
+# These only hold a run of members, and have no tokens of their own.
+BLOCKS = _types("""module block statement_list document block_node block_mapping block_sequence""")
 # These belong to the node that follows them.
 PREFIXES = _types("comment line_comment block_comment attribute_item decorator")
 STRINGS = _types(
@@ -56,14 +59,13 @@ def text_of(node: Node | None) -> bytes:
     return (node.text or b"") if node else b""
 
 
-def member_kind(node: Node) -> str | None:
-    """What to call the node if it stands beside its siblings in any order, else None."""
-    parent = node.parent.type if node.parent else ""
-    if node.type in _IMPORTS or parent in _IMPORT_LISTS:
+def member_kind(node: Node, parent: Node) -> str:
+    """What to call the node and its like. All but STATEMENTS may stand in any order."""
+    if node.type in _IMPORTS or parent.type in _IMPORT_LISTS:
         return "imports"
-    if node.type in _WRAPPERS:
+    if node.type in _WRAPPERS and node.named_children:
         inner = node.named_children[-1]
-        return "exports" if inner.type in ("export_clause", "string") else member_kind(inner)
+        return "exports" if inner.type in ("export_clause", "string") else member_kind(inner, node)
     if node.type in _DEFINITIONS or _test_title(node):
         return "definitions"
     if node.type in _KEYS or node.type == "table_array_element":
@@ -74,7 +76,7 @@ def member_kind(node: Node) -> str | None:
         return "assignments"
     if node.type in _OPTIONAL_PARAMETERS:
         return "parameters"
-    return "list items" if parent in _LISTS else None
+    return "list items" if parent.type in _LISTS else STATEMENTS
 
 
 def names(node: Node) -> Iterator[bytes]:

@@ -1,11 +1,18 @@
 """Merging edits to different words of the same lines."""
 
+from dataclasses import dataclass
+from itertools import pairwise
+
 from h5i_tui.merge.diff import Group, edits, groups
-from h5i_tui.merge.members import siblings
+from h5i_tui.merge.members import outermost
 from h5i_tui.merge.source import TOKEN, Conflict, Settled, Span
-from h5i_tui.merge.syntax import member_kind
+from h5i_tui.merge.syntax import STATEMENTS, member_kind
+from h5i_tui.merge.versions import higher_version
 
 MOST_BYTES = 20_000
+MOST_CHANGED = 16
+# Edits with fewer tokens than this between them are taken to be about one thing.
+APART = {"code": 2, "data": 2, "list": 2, "unknown": 3, "prose": 6}
 
 
 class Tokens:
@@ -19,71 +26,137 @@ class Tokens:
     def gap(self, index: int) -> bytes:
         return self.span.text[self.bounds[index - 1][1] if index else 0 : self.bounds[index][0]]
 
-    def text(self, indexes: range) -> bytes:
-        return b"".join(self.gap(i) + self.span.tokens[i] for i in indexes)
 
-    def words(self, indexes: range) -> list[bytes]:
-        return self.span.tokens[indexes.start : indexes.stop]
+@dataclass(frozen=True)
+class Run:
+    """Some tokens in a row."""
 
-    def within(self, indexes: range) -> Span:
-        start = self.bounds[indexes.start][0]
-        return self.span.part(start, self.bounds[indexes[-1]][1] if indexes else start)
+    tokens: Tokens
+    indexes: range
+
+    @property
+    def words(self) -> list[bytes]:
+        return self.tokens.span.tokens[self.indexes.start : self.indexes.stop]
+
+    @property
+    def text(self) -> bytes:
+        gaps = map(self.tokens.gap, self.indexes)
+        return b"".join(gap + word for gap, word in zip(gaps, self.words, strict=True))
+
+    @property
+    def span(self) -> Span:
+        start = self.tokens.bounds[self.indexes.start][0]
+        return self.tokens.span.part(start, start + len(self.text.lstrip()))
 
 
 def merge_tokens(conflict: Conflict) -> Settled | None:
     spans = (conflict.base, conflict.ours, conflict.theirs)
     if not all(0 < len(span.text.strip()) <= MOST_BYTES for span in spans):
         return None
-    base, ours, theirs = map(Tokens, spans)
-    mine, yours = (edits(conflict.base.tokens, side.tokens) for side in spans[1:])
-    found = groups(mine, yours, touching=True)
-    merged, reasons = [], ["separate words merged"]
-    at = (0, 0, 0)
-    ends = [range(len(t.bounds), len(t.bounds)) for t in (base, ours, theirs)]
-    for group in [*found, Group(*ends)]:
-        for step in range(group.base.start - at[0]):
-            gaps = [t.gap(i + step) for t, i in zip((base, ours, theirs), at, strict=True)]
-            if len(set(gaps)) == 3 and conflict.language.indented and b"\n" in b"".join(gaps):
-                return None
-            merged.append(gaps[2] if gaps[1] == gaps[0] else gaps[1])
-            merged += base.words(range(at[0] + step, at[0] + step + 1))
-        if not group.contested or ours.words(group.ours) == theirs.words(group.theirs):
-            merged.append(ours.text(group.ours) if group.edits[0] else theirs.text(group.theirs))
-        elif settled := _contested(group, base, ours, theirs):
-            merged.append(settled.text)
-            reasons = list(settled.reasons) or reasons
-        else:
-            return None
-        at = (group.base.stop, group.ours.stop, group.theirs.stop)
-    return Settled(b"".join(merged), tuple(reasons))
-
-
-def _contested(group: Group, base: Tokens, ours: Tokens, theirs: Tokens) -> Settled | None:
-    mine, yours = ours.words(group.ours), theirs.words(group.theirs)
-    if not group.base:
-        kinds = {_list_kind(ours.within(group.ours)), _list_kind(theirs.within(group.theirs))}
-        shared = (set(mine) & set(yours)) - {b",", b'"', b"'", b"=", b":"}
-        if len(kinds) == 1 and (kind := kinds.pop()) and not shared:
-            if mine[0] == yours[0] == b",":
-                return Settled(
-                    ours.text(group.ours) + theirs.text(group.theirs), (f"{kind} joined",)
-                )
-            if mine[-1] == yours[-1] == b",":
-                gap = ours.gap(group.ours.stop)
-                second = gap + theirs.within(group.theirs).text
-                return Settled(ours.text(group.ours) + second, (f"{kind} joined",))
+    found = groups(*(edits(conflict.base.tokens, side.tokens) for side in spans[1:]), touching=True)
+    versions = [Tokens(span) for span in spans]
+    if _entangled(found, versions):
         return None
-    old = base.words(group.base)
-    for side, indexes, other, others in (
-        (ours, group.ours, theirs, group.theirs),
-        (theirs, group.theirs, ours, group.ours),
-    ):
-        words = side.words(indexes)
-        if words[: len(old) + 1] == [*old, b","] and others and b"," not in other.words(others):
-            return Settled(other.text(others) + side.text(indexes[len(old) :]))
+    end = Group(*(range(len(tokens.bounds), len(tokens.bounds)) for tokens in versions))
+    text, reasons, starts = b"", ("separate words merged",), [0, 0, 0]
+    for group in (*found, end):
+        kept = _unchanged(versions, starts, group.base.start - starts[0])
+        changed = _changed(group, versions) if group is not end else Settled(b"")
+        if kept is None or changed is None:
+            return None
+        text += kept + changed.text
+        reasons = changed.reasons or reasons
+        starts = [group.base.stop, group.ours.stop, group.theirs.stop]
+    return Settled(text, reasons)
+
+
+def _runs(group: Group, versions: list[Tokens]) -> list[Run]:
+    return list(map(Run, versions, (group.base, group.ours, group.theirs)))
+
+
+def _entangled(found: list[Group], versions: list[Tokens]) -> bool:
+    """Whether a side rewrote the lines, or the two changed one phrase or expression."""
+    base = versions[0].span
+    lone = [group for group in found if not group.contested and not _adds_items(group, versions)]
+    for side in (0, 1):
+        if sum(edit.size for group in lone for edit in group.edits[side]) > MOST_CHANGED:
+            return True
+    for first, second in pairwise(lone):
+        between = base.tokens[first.base.stop : second.base.start]
+        close = len(between) < APART[base.source.language.family] and between != [b","]
+        if close and bool(first.edits[0]) != bool(second.edits[0]):
+            return True
+    return False
+
+
+def _adds_items(group: Group, versions: list[Tokens]) -> bool:
+    _, ours, theirs = _runs(group, versions)
+    return not group.base and _item_kind(ours if group.edits[0] else theirs) is not None
+
+
+def _unchanged(versions: list[Tokens], starts: list[int], count: int) -> bytes | None:
+    """Tokens that both sides kept, with whichever side's spacing is new."""
+    text = b""
+    for step in range(count):
+        base, ours, theirs = (
+            t.gap(start + step) for t, start in zip(versions, starts, strict=True)
+        )
+        if len({base, ours, theirs}) == 3 and b"\n" in base + ours + theirs:
+            return None
+        index = starts[0] + step
+        text += theirs if ours == base else ours
+        text += b"".join(versions[0].span.tokens[index : index + 1])
+    return text
+
+
+def _changed(group: Group, versions: list[Tokens]) -> Settled | None:
+    base, ours, theirs = _runs(group, versions)
+    if not group.contested or ours.words == theirs.words:
+        mine, other = (ours, theirs) if group.edits[0] else (theirs, ours)
+        return _respaced(mine, base, other)
+    if not base.words:
+        return _join_items(ours, theirs)
+    if len(base.words) == len(ours.words) == len(theirs.words) == 1:
+        line = base.tokens.span.text[: base.span.start - base.tokens.span.start].rpartition(b"\n")[
+            2
+        ]
+        version = higher_version(base.words[0], ours.words[0], theirs.words[0], line)
+        if version and base.span.source.language.family != "prose":
+            return Settled(ours.tokens.gap(ours.indexes.start) + version, ("higher version kept",))
+    for side, other in ((ours, theirs), (theirs, ours)):
+        # One side changed the last item of a list, and the other added items after it.
+        appends = side.words[: len(base.words) + 1] == [*base.words, b","]
+        if appends and other.words and b"," not in other.words:
+            return Settled(other.text + Run(side.tokens, side.indexes[len(base.words) :]).text)
     return None
 
 
-def _list_kind(span: Span) -> str | None:
-    kinds = {member_kind(node) for node in siblings(span) if node.type != ","}
-    return kinds.pop() if len(kinds) == 1 else None
+def _respaced(edit: Run, base: Run, other: Run) -> Settled | None:
+    """One side's tokens, after the other side's spacing if only that side changed it."""
+    old, mine, yours = (run.tokens.gap(run.indexes.start) for run in (base, edit, other))
+    if yours in (old, mine):
+        return Settled(edit.text)
+    if mine == old and edit.words and base.words:
+        return Settled(yours + edit.text.lstrip())
+    return None if b"\n" in old + yours or base.indexes.start == 0 else Settled(edit.text)
+
+
+def _join_items(ours: Run, theirs: Run) -> Settled | None:
+    """Items that both sides put at one place in a list on one line."""
+    kind = _item_kind(ours)
+    items = [set(b"".join(run.words).split(b",")) - {b""} for run in (ours, theirs)]
+    if kind is None or kind != _item_kind(theirs) or items[0] & items[1]:
+        return None
+    if ours.words[0] == theirs.words[0] == b",":
+        return Settled(ours.text + theirs.text, (f"{kind} joined",))
+    if ours.words[-1] == theirs.words[-1] == b",":
+        gap = ours.tokens.gap(ours.indexes.stop)
+        return Settled(ours.text + gap + theirs.text.lstrip(), (f"{kind} joined",))
+    return None
+
+
+def _item_kind(run: Run) -> str | None:
+    nodes = [(node, parent) for node, parent, _ in outermost(run.span)]
+    kinds = {member_kind(node, parent) for node, parent in nodes if node.type != ","}
+    listed = any(node.type == "," for node, _ in nodes)
+    return kinds.pop() if listed and len(kinds) == 1 and STATEMENTS not in kinds else None

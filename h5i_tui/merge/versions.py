@@ -2,42 +2,32 @@
 
 import re
 
-from h5i_tui.merge.source import Conflict, Settled
-
 _VERSION = re.compile(
-    rb"(?<![\d.])(\d+(?:\.\d+){1,2})(?:[-.]?(dev|alpha|beta|pre|rc|a|b)[-.]?(\d*))?(?![\w.])"
+    rb"v?(\d{1,9}(?:\.\d{1,9}){0,3})(?:[-.]?(dev|alpha|beta|pre|rc|a|b|(?<=-))[-.]?(\d{0,14}))?"
+    rb"(?:-[0-9a-f]{12})?"  # The commit at the end of a Go pseudo-version.
 )
-_STAGES = {b"dev": 0, b"a": 1, b"alpha": 1, b"b": 2, b"beta": 2, b"pre": 3, b"rc": 3, None: 4}
-_NAMES_A_VERSION = re.compile(rb"""(?i)version|["'][~^]\d|[=>~]=\s*\d|\bv\d""")
+_STAGES = {b"": 0, b"dev": 0, b"a": 1, b"alpha": 1, b"b": 2, b"beta": 2, b"pre": 3, b"rc": 3}
+_RELEASED = 4
+# What tells a version from a ratio or a timeout: a label, a range operator, a v, or three parts.
+_SURELY_A_VERSION = re.compile(
+    rb"""(?i)(version\w*\W+\d+\.\d|["'][~^]\d|\w[=>~]=\d+\.\d|["']>= ?\d|\bv\d+\.|@v\d|\d\.\d+\.\d)"""
+)
+_ADDRESS = re.compile(rb"\d+(\.\d+){3}")
 
-Rank = tuple[tuple[int, ...], int, int]
 
-
-def higher_version(conflict: Conflict) -> Settled | None:
-    texts = [conflict.base.text, conflict.ours.text, conflict.theirs.text]
-    if len(conflict.base.lines) != 1 or conflict.language.family == "prose":
+def higher_version(base: bytes, ours: bytes, theirs: bytes, before: bytes) -> bytes | None:
+    """The higher of two raised versions. `before` is the text that leads up to them."""
+    old, mine, yours = map(_rank, (base, ours, theirs))
+    if not (old and mine and yours) or min(mine, yours) <= old or mine == yours:
         return None
-    if len({_VERSION.sub(b"\0", text) for text in texts}) != 1:
+    sure = any(m.end() > len(before) for m in _SURELY_A_VERSION.finditer(before + base))
+    if not sure or _ADDRESS.fullmatch(base):
         return None
-    changed = [
-        versions
-        for versions in zip(*(map(_rank, _VERSION.finditer(text)) for text in texts), strict=True)
-        if len(set(versions)) > 1
-    ]
-    if len(changed) != 1 or not _is_version(conflict):
+    return ours if mine > yours else theirs
+
+
+def _rank(token: bytes) -> tuple[int, ...] | None:
+    if not (version := _VERSION.fullmatch(token)):
         return None
-    base, ours, theirs = changed[0]
-    if min(ours, theirs) <= base or ours == theirs:
-        return None
-    return Settled(texts[1] if ours > theirs else texts[2], ("higher version kept",))
-
-
-def _is_version(conflict: Conflict) -> bool:
-    """Tell a version from any other number with a dot in it, such as a ratio or a timeout."""
-    line = conflict.base.text
-    return bool(_NAMES_A_VERSION.search(line) or re.search(rb"\d\.\d+\.\d", line))
-
-
-def _rank(version: re.Match[bytes]) -> Rank:
-    numbers = [*map(int, version[1].split(b".")), 0][:3]
-    return tuple(numbers), _STAGES[version[2]], int(version[3] or 0)
+    numbers = [*map(int, version[1].split(b".")), 0, 0, 0][:4]
+    return (*numbers, _STAGES.get(version[2], _RELEASED), int(version[3] or 0))

@@ -1,0 +1,101 @@
+"""Signs that edits to neighbouring lines depend on each other, although they do not overlap."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from h5i_tui.merge.diff import edits
+from h5i_tui.merge.layout import margin_changes
+from h5i_tui.merge.members import members
+from h5i_tui.merge.source import WORD, Conflict, Span
+from h5i_tui.merge.syntax import STATEMENTS
+
+MOST_CHANGED_LINES = 10
+# Shorter lines, such as `return x`, recur by chance.
+TELLING_LINE = 16
+_ANNOTATION = re.compile(rb"\s*(#|//|@)")
+_DIRECTIVE = re.compile(rb"\s*(#\[allow|(#|//) *(eslint-|@ts-|nolint|pylint:))")
+
+
+def doubts(conflict: Conflict, parts: list[Conflict]) -> Iterator[str]:
+    """Reasons not to settle the conflict part by part."""
+    if any(map(_both_add, parts)) and any(map(_one_side_edits, parts)):
+        yield "both sides added lines beside an edit"
+    for view, views in ((conflict, parts), (conflict.swapped, [part.swapped for part in parts])):
+        if sum(map(_changed_lines, views)) > MOST_CHANGED_LINES:
+            yield "one side rewrote the lines beside an edit"
+        if _moved_away(view.base, view.ours):
+            yield "one side moved the lines beside an edit"
+        yield from _doubts_of_our_additions(view, views)
+
+
+def _doubts_of_our_additions(conflict: Conflict, parts: list[Conflict]) -> Iterator[str]:
+    added = [part.ours for part in parts if _we_add(part)]
+    if added and any(old != new for old, new in margin_changes(conflict.base, conflict.theirs)):
+        yield "one side added lines to a block that the other indented"
+    if not added or conflict.base.tokens == conflict.theirs.tokens:
+        return
+    their_lines = _telling_lines(conflict.theirs) - _telling_lines(conflict.base)
+    if any(their_lines & _telling_lines(span) for span in added):
+        yield "both sides added the same line"
+    if conflict.language.family == "prose":
+        if any(_kinds(span) != {"entries"} for span in added):
+            yield "one side added text beside an edit"
+        return
+    replaced = _replaced_names(parts) - set(conflict.theirs.tokens)
+    if any(replaced.intersection(span.tokens) for span in added):
+        yield "new lines use a name that the other side replaced"
+    for part, following in pairwise(parts):
+        if _we_add(part) and following.theirs.text != following.base.text:
+            note = part.ours.lines[-1]
+            if _DIRECTIVE.match(note) or (_ANNOTATION.match(note) and not following.theirs.text):
+                yield "one side annotated a line that the other changed"
+
+
+def _replaced_names(parts: list[Conflict]) -> set[bytes]:
+    """Names for which their side put something else."""
+    return {
+        token
+        for part in parts
+        for edit in edits(part.base.tokens, part.theirs.tokens)
+        if edit.new_end > edit.new_start and edit.size <= 4
+        for token in part.base.tokens[edit.start : edit.end]
+        if WORD.fullmatch(token)
+    }
+
+
+def _kinds(span: Span) -> set[str]:
+    return {member.kind for member in members(span)} or {STATEMENTS}
+
+
+def _we_add(part: Conflict) -> bool:
+    return (
+        not part.base.tokens and bool(part.ours.tokens) and part.ours.tokens != part.theirs.tokens
+    )
+
+
+def _both_add(part: Conflict) -> bool:
+    return _we_add(part) and _we_add(part.swapped) and _kinds(part.ours) != {"imports"}
+
+
+def _one_side_edits(part: Conflict) -> bool:
+    return bool(part.base.tokens) and part.ours.tokens != part.theirs.tokens
+
+
+def _changed_lines(part: Conflict) -> int:
+    """How much our side changed, leaving out whole new definitions and the like."""
+    if part.ours.tokens in (part.base.tokens, part.theirs.tokens):
+        return 0
+    if _we_add(part) and STATEMENTS not in _kinds(part.ours):
+        return 0
+    return max(len(part.base.lines), len(part.ours.lines))
+
+
+def _telling_lines(span: Span) -> set[bytes]:
+    return {line.strip() for line in span.lines if len(line.strip()) >= TELLING_LINE}
+
+
+def _moved_away(base: Span, side: Span) -> bool:
+    """Whether a line that seems deleted here is still somewhere in the side's file."""
+    gone = _telling_lines(base) - _telling_lines(side)
+    return any(side.source.line_counts[line] >= base.source.line_counts[line] for line in gone)
