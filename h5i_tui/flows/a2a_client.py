@@ -12,13 +12,9 @@ from a2a.types import AgentCard, GetTaskRequest, Part, Role, SendMessageRequest,
 from google.protobuf.json_format import MessageToJson
 
 from h5i_tui.errors import suggest
+from h5i_tui.flows.dialogue import REQUEST_ARGUMENTS
 from h5i_tui.settings.flows import A2aAgent
 
-ARGUMENTS = {
-    "type": "object",
-    "properties": {"request": {"type": "string", "description": "All that the agent will see."}},
-    "required": ["request"],
-}
 _POLL_SECONDS = 0.5
 _UNDER_WAY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 
@@ -28,7 +24,7 @@ async def describe(agent: A2aAgent, skill: str) -> tuple[str, dict[str, Any]]:
         skills = {one.id: one for one in card.skills}
     if skill not in skills:
         raise LookupError(f"the agent's card has no skill {skill!r}. {suggest(skill, skills)}")
-    return skills[skill].description, ARGUMENTS
+    return skills[skill].description, REQUEST_ARGUMENTS
 
 
 async def call(agent: A2aAgent, skill: str, arguments: dict[str, Any]) -> str:

@@ -39,9 +39,17 @@ def check_flow(text: str, settings: Settings) -> Findings:
     return Findings([], warnings, spec, worst_case_turns(spec, graph, settings))
 
 
+def check_flow_file(path: Path, settings: Settings) -> Findings:
+    try:
+        text = read_text(path)
+    except BadInput as error:
+        return Findings([Problem((), f"{error} {error.remedy}", "unreadable")], [])
+    return check_flow(text, settings)
+
+
 def load_flow(path: Path, settings: Settings) -> Spec:
     """The flow in a file, or `BadInput` with every problem that it has."""
-    return _valid(check_flow(read_text(path), settings), str(path))
+    return _valid(check_flow_file(path, settings), str(path))
 
 
 def accept_flow(document: dict[str, Any], settings: Settings) -> Spec:
@@ -49,14 +57,9 @@ def accept_flow(document: dict[str, Any], settings: Settings) -> Spec:
     return _valid(check_flow(json.dumps(document), settings), "The stored flow")
 
 
-def describe(problem: Problem) -> str:
-    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem.loc)
-    return f"{place.removeprefix('.') or 'the file'}: {problem.msg} [{problem.code}]"
-
-
 def _valid(findings: Findings, source: str) -> Spec:
     if findings.spec is None:
-        problems = "".join(f"\n  {describe(problem)}" for problem in findings.errors)
+        problems = "".join(f"\n  {problem}" for problem in findings.errors)
         raise BadInput(f"{source} cannot run:{problems}", remedy="Correct each, then run it again.")
     return findings.spec
 

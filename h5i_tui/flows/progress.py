@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
+from h5i_tui.flows.graph import Graph
+from h5i_tui.flows.parse import parse_spec
 from h5i_tui.flows.spec import Node, Spec
 from h5i_tui.model.budget import NOTHING_SPENT, Spend
 from h5i_tui.model.state import RunState
@@ -41,36 +43,46 @@ def flow_progress(run: RunState) -> FlowProgress | None:
     """None when the run is no flow, or a fetched journal holds something else under its names."""
     if FLOW not in run.published:
         return None
+    spec, problems, _ = parse_spec(json.dumps(run.published[FLOW]))
     try:
-        spec = Spec.model_validate_json(json.dumps(run.published[FLOW]))
         path, capped = (_HOPS.validate_python(run.published.get(n, [])) for n in (PATH, CAPPED))
     except ValidationError:
         return None
-    steps: dict[str, list[Step]] = {node.id: [] for node in spec.nodes}
-    for step in run.steps.values():
-        if step.op != "hire":
-            steps.get(step.agent or step.key.partition("/")[0], []).append(step)
-    visits = _visits(spec, path, steps)
+    if spec is None or problems:
+        return None
+    graph = Graph(spec)
+    arrivals = [*graph.first_nodes()[:1], *(target for _, target in path)]
+    steps = _steps_by_node(run, graph, arrivals)
+    visits = Counter(arrivals)
+    for name, node in graph.nodes.items():
+        if node.kind == "join":  # It is passed once, when its last branch has arrived.
+            visits[name] = int(visits[name] >= len(graph.entering[name]))
     nodes = {
-        node.id: NodeProgress(
-            _state(node, steps, visits[node.id]),
-            visits[node.id],
-            run.spend_by_agent.get(node.id, NOTHING_SPENT),
-            next((step.model for step in reversed(steps[node.id]) if step.model), None),
+        name: NodeProgress(
+            _state(node, steps, visits[name]),
+            visits[name],
+            run.spend_by_agent.get(name, NOTHING_SPENT),
+            next((step.model for step in reversed(steps[name]) if step.model), None),
         )
-        for node in spec.nodes
+        for name, node in graph.nodes.items()
     }
     return FlowProgress(spec, nodes, Counter(path), set(capped))
 
 
-def _visits(spec: Spec, path: list[Hop], steps: dict[str, list[Step]]) -> Counter[str]:
-    visits = Counter(target for _, target in path)
-    visits.update([path[0][0]] if path else [name for name in steps if steps[name]])
-    for node in spec.nodes:
-        if node.kind == "join":  # Passed once, when its last branch has arrived.
-            branches = sum(edge.target == node.id for edge in spec.edges)
-            visits[node.id] = int(visits[node.id] >= branches)
-    return visits
+def _steps_by_node(run: RunState, graph: Graph, arrivals: list[str]) -> dict[str, list[Step]]:
+    steps: dict[str, list[Step]] = {name: [] for name in graph.nodes}
+    people = {name for name, node in graph.nodes.items() if node.kind == "human_approval"}
+    asked = (name for name in arrivals if name in people)  # Never two at once, so in this order.
+    for step in run.steps.values():
+        if step.op == "gate" and step.parent is None:
+            owner = next(asked, "")
+        elif step.op == "step":
+            owner = step.key.partition("/")[0]
+        else:
+            owner = step.agent if step.op == "ask" and step.agent else ""
+        if owner in steps:
+            steps[owner].append(step)
+    return steps
 
 
 def _state(node: Node, steps: dict[str, list[Step]], visits: int) -> NodeState:
@@ -78,5 +90,9 @@ def _state(node: Node, steps: dict[str, list[Step]], visits: int) -> NodeState:
         return "done" if visits and node.kind in ("router", "parallel", "join") else "idle"
     if own[-1].state == "running":
         return "waiting" if own[-1].op == "gate" else "running"
-    helpers = [step for child in node.children for step in steps.get(child, ())[-1:]]
-    return "running" if any(step.state == "running" for step in helpers) else own[-1].state
+    if own[-1].op == "step" and own[-1].state == "done":
+        # It waits on a helper, perhaps a helper's helper, and fares as the latest of them does.
+        others = (step for some in steps.values() for step in some)
+        latest = max(others, key=lambda step: step.start_position)
+        return "running" if latest.state == "done" else latest.state
+    return own[-1].state

@@ -27,6 +27,10 @@ class Problem(NamedTuple):
     msg: str
     code: str
 
+    def __str__(self) -> str:
+        place = "".join(f"[{one}]" if isinstance(one, int) else f".{one}" for one in self.loc)
+        return f"{place.removeprefix('.')}{': ' if place else ''}{self.msg} [{self.code}]"
+
 
 class Keys(NamedTuple):
     required: tuple[str, ...] = ()
@@ -149,6 +153,10 @@ class Spec(Part):
     budgets: Budgets = Field(default_factory=Budgets)
     nodes: Annotated[tuple[Node, ...], Field(json_schema_extra={"maxItems": MAX_NODES})]
     edges: tuple[Edge, ...] = ()
+
+    @property
+    def tools(self) -> list[str]:
+        return list(dict.fromkeys(ref for node in self.nodes for ref in node.tools))
 
     def document(self) -> dict[str, Any]:
         """The spec as JSON data, in the form in which it is written."""

@@ -38,7 +38,7 @@ def _turns_for_calls(spec: Spec, settings: Settings) -> int:
     """A delegation costs the helper's turn and one more of the caller's; a tool, the latter."""
     budget, registry = flow_budget(spec, settings), settings.tools.registry()
     tool_calls, delegations = budget.tool_calls or 0, budget.delegations or 0
-    servers = [registry[ref].server for node in spec.nodes for ref in node.tools]
+    servers = [registry[ref].server for ref in spec.tools]
     turns = 2 * delegations if any(node.children for node in spec.nodes) else 0
     if any(isinstance(server, McpServer) for server in servers):
         return turns + tool_calls

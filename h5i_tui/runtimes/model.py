@@ -143,7 +143,7 @@ def _hosted(api: Api, name: str) -> Target:
 async def _reply(target: Target, said: list[str], effort: str | None, host: TurnHost) -> str:
     # Importing takes seconds, which the worker's other steps should not have to wait out.
     await anyio.to_thread.run_sync(import_module, f"pydantic_ai.models.{target.api}")
-    from pydantic_ai.direct import model_request
+    from pydantic_ai.direct import model_request_stream
     from pydantic_ai.exceptions import AgentRunError, UserError
     from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart
 
@@ -153,16 +153,26 @@ async def _reply(target: Target, said: list[str], effort: str | None, host: Turn
     ]
     options: Any = {"thinking": effort} if effort else {}
     try:
-        async with _client(target) as model:
-            response = await model_request(model, history, model_settings=options)
+        async with (
+            _client(target) as model,
+            model_request_stream(model, history, model_settings=options) as stream,
+        ):
+            try:
+                async for _ in stream:
+                    pass
+            finally:  # A reply that is cut off is billed too.
+                response = stream.get()
+                reply = response.text or ""
+                spend = price(_spend(response.usage, said, reply), target.name)
+                host.emit(Spent(spend, str(target)))
     except (AgentRunError, UserError) as error:
         raise TurnFailed(f"{target} failed: {str(error)[:500]}") from error
-    reply = response.text or ""
-    host.emit(Spent(price(_spend(response.usage, said, reply), target.name), str(target)))
     if reply:
         host.emit(Logged("text", reply))
-    if response.finish_reason in ("length", "content_filter") or not reply.strip():
-        raise TurnFailed(f"{target} gave no whole reply (it ended with {response.finish_reason}).")
+    if response.finish_reason in ("length", "content_filter"):
+        raise TurnFailed(f"{target} was cut off; the reason given is {response.finish_reason}.")
+    if not reply.strip():
+        raise TurnFailed(f"{target} gave an empty reply.")
     return reply
 
 

@@ -1,0 +1,74 @@
+"""`check`: find what is wrong with a flow or a manifest, without calling a model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from h5i_tui.cli.options import JsonOption
+from h5i_tui.cli.output import show, show_json
+from h5i_tui.errors import BadInput
+
+
+def check(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="FILE", help="A flow (.json) or a manifest (.toml).")
+    ] = None,
+    as_json: JsonOption = False,
+    schema: Annotated[
+        bool, typer.Option("--schema", help="Print the JSON Schema of a flow instead.")
+    ] = False,
+) -> None:
+    """Report every problem in a flow or a manifest."""
+    if schema:
+        from h5i_tui.flows.spec import json_schema
+
+        return show_json(json_schema())
+    if file is None or file.suffix.lower() not in (".json", ".toml"):
+        raise BadInput(
+            f"{file} cannot be checked." if file else "There is nothing to check.",
+            remedy="Give a flow (.json) or a manifest (.toml).",
+        )
+    report = _check_flow(file) if file.suffix.lower() == ".json" else _check_manifest(file)
+    if as_json:
+        show_json(report)
+    else:
+        show("\n".join(_lines(file, report)))
+    if report["errors"]:
+        raise typer.Exit(BadInput.exit_status)
+    return None
+
+
+def _check_flow(file: Path) -> dict[str, Any]:
+    from h5i_tui.flows.check import check_flow_file
+    from h5i_tui.settings.operator import load_settings
+
+    findings = check_flow_file(file, load_settings())
+    return {
+        "errors": [problem._asdict() for problem in findings.errors],
+        "warnings": [problem._asdict() for problem in findings.warnings],
+        "worst_case_turns": findings.worst_case_turns,
+    }
+
+
+def _check_manifest(file: Path) -> dict[str, Any]:
+    from h5i_tui.control.manifest import check_manifest
+
+    return check_manifest(file)
+
+
+def _lines(file: Path, report: dict[str, Any]) -> list[str]:
+    from h5i_tui.flows.spec import Problem
+    from h5i_tui.flows.turns import ATTEMPTS
+
+    lines = [f"error: {Problem(**one)}" for one in report["errors"]]
+    lines += [f"warning: {Problem(**one)}" for one in report["warnings"]]
+    if count := len(report["errors"]):
+        return [*lines, f"{file} cannot run: {count} error{'s' * (count > 1)}."]
+    lines.append(f"{file} is valid.")
+    if (turns := report.get("worst_case_turns")) is not None:
+        lines.append(
+            f"Worst case: {turns} turn{'s' * (turns != 1)}. "
+            f"A turn takes up to {ATTEMPTS} requests if its reply is malformed."
+        )
+    return lines
