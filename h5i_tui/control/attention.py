@@ -66,6 +66,12 @@ class Concern(NamedTuple):
         noun, what = _WORDS[self.kind]
         return f"{plural(len(self.details), noun)} {what}"
 
+    def about(self, path: str) -> str:
+        """Why this one file deserves a look."""
+        noun, what = _WORDS[self.kind]
+        words = f"{noun} {what}".removeprefix("file ").removeprefix("with ")
+        return f"{words}: {self.details[path]}" if self.details[path] else words
+
 
 Finding = tuple[Kind, str, str]
 

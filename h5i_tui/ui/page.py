@@ -1,0 +1,132 @@
+"""What the screens around the run have in common: a heading, framed panes and a way back."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import Screen
+from textual.widget import Widget
+
+from h5i_tui.errors import OrchestraError
+from h5i_tui.ui import look
+from h5i_tui.ui.keys import KeyLine
+from h5i_tui.ui.lines import TextView
+
+Result = TypeVar("Result")
+
+BACK_HINTS = [("?", "keys"), ("esc", "back")]
+
+
+class Heading(Widget):
+    """The top line of a screen. The text at its right gives way on a narrow one."""
+
+    DEFAULT_CSS = "Heading { dock: top; height: 1; padding: 0 1; }"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._left = self._right = Text()
+
+    def show(self, left: Text, right: Text | None = None) -> None:
+        if (left, right := right or Text()) != (self._left, self._right):
+            self._left, self._right = left, right
+            self.refresh()
+
+    def render(self) -> Text:
+        fits = self._right.cell_len + min(self._left.cell_len, 30) < self.size.width
+        return look.spread(self._left, self._right if fits else Text(), self.size.width)
+
+
+class Page(Screen[Result | None]):
+    """Give `panes`. The classes -narrow, -medium and -wide, -low and -tall follow the size."""
+
+    SCOPED_CSS = False
+    DEFAULT_CSS = """
+    Page .framed {
+        background: $background;
+        border: round $border-blurred;
+        border-title-color: $foreground; border-subtitle-color: $foreground;
+    }
+    Page .framed:focus, Page .framed:focus-within {
+        border: round $primary; border-title-color: $primary; border-title-style: bold;
+    }
+    Page:ansi .framed:focus, Page:ansi .framed:focus-within { border: heavy $primary; }
+    Page Lines { background: $background; }
+    """
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (60, "-medium"), (100, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-low"), (20, "-tall")]
+    BINDINGS = [Binding("escape", "back", "Back", show=False)]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.heading = Heading()
+        self.key_line = KeyLine(BACK_HINTS)
+
+    def panes(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        yield self.heading
+        yield from self.panes()
+        yield self.key_line
+
+    def action_back(self) -> None:
+        self.dismiss()
+
+
+class Prose(TextView):
+    """Framed text that says how much of it is out of sight."""
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id, classes="framed")
+        self._shown: Sequence[Text] = ()
+
+    def update(self, lines: Sequence[Text]) -> None:
+        if [(one, one.style) for one in lines] != [(one, one.style) for one in self._shown]:
+            self._shown = lines
+            super().update(lines)
+            self.refresh(layout=True)
+
+    def repaint(self) -> None:
+        super().repaint()
+        self._say_what_is_hidden()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._say_what_is_hidden()
+
+    def on_resize(self) -> None:
+        self.call_later(self._say_what_is_hidden)
+
+    def _say_what_is_hidden(self) -> None:
+        below = self.count - self.scroll_offset.y - self.size.height
+        subtitle = f"↓ {below:,} more" if below > 0 else None
+        if subtitle != self.border_subtitle:
+            self.border_subtitle = subtitle
+
+
+class TextScreen(Page[None]):
+    """Any long text, on a screen of its own."""
+
+    def __init__(self, title: str, lines: Sequence[Text]) -> None:
+        super().__init__()
+        self.heading.show(look.label(title, look.STRONG))
+        self.key_line.show([("/", "search"), ("y", "copy"), *BACK_HINTS])
+        self._lines = lines
+
+    def panes(self) -> ComposeResult:
+        yield TextView(self._lines, classes="framed")
+
+
+def fact(name: str, *parts: Text | str) -> Text:
+    """A line of a table of two columns."""
+    return Text.assemble((f"{name:<9}", look.MUTED), look.joined(*parts))
+
+
+def indented(lines: Sequence[Text], by: int = 2) -> list[Text]:
+    return [Text.assemble(" " * by, line) for line in lines]
+
+
+def error_lines(error: OrchestraError) -> list[Text]:
+    return [*look.lines(str(error), look.BAD), *(look.lines(error.remedy) if error.remedy else ())]
