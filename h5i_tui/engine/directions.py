@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from h5i_tui.model.budget import Budget
+from h5i_tui.model.events import GateAnswered, GateOpened
+from h5i_tui.store.repository import Repository
 
 if TYPE_CHECKING:
     from h5i_tui.runtimes.turn import Runtime
@@ -36,7 +38,7 @@ class Directions:
     base: str | None = None
     recipe: dict[str, Any] | None = None
     remote: str | None = None
-    on_open: Callable[[str], None] | None = None
+    on_open: Callable[[Repository, str], None] | None = None
     """Called with the run's id once it exists and is being driven."""
 
     isolation: str | None = None
@@ -46,6 +48,8 @@ class Directions:
     """Tells the person at the terminal about gates and handovers."""
     stand_in: "Callable[[str], Runtime | None] | None" = None
     """Agent id -> a runtime that plays it instead."""
+    answer: Callable[[GateOpened], GateAnswered] | None = None
+    """Answers each gate in place of a person."""
     stop_after: Callable[[str], bool] | None = None
     """Asked with the key of each step that has just been recorded."""
 

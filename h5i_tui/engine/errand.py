@@ -36,13 +36,13 @@ class Errand(Conductor):
             await checkout.reset(self.state.latest_commit(agent))
         return await workspace.shell(checkout, choose_tier(session.isolation), argv)
 
-    async def has_edits(self, agent: str) -> bool:
-        """Whether the checkout differs from the agent's last artifact, outside of any turn."""
+    async def edited_paths(self, agent: str) -> list[str]:
+        """Where the checkout differs from the agent's last artifact, outside of any turn."""
         if self._unfinished_turn(agent):
-            return False
+            return []
         start = self.state.latest_commit(agent)
         store, commit = await self._snapshot(agent, start)
-        return bool(git(store, "diff-tree", "--name-only", start, commit))
+        return git(store, "diff-tree", "-r", "-z", "--name-only", start, commit).split("\0")[:-1]
 
     async def submit_edits(self, agent: str, summary: str = "") -> Artifact:
         """Record the agent's checkout as a revision by this person."""

@@ -81,8 +81,11 @@ async def _answer_to(session: Session, opening: GateOpened) -> GateAnswer:
             await anyio.to_thread.run_sync(session.sealer.seal_everything)
         then = ("attach", session.run)
         session.notify("gate", opening.question, then=then, key=key, question=opening.question)
-    if not session.state.gates[key].answer and session.directions.announce:
-        session.directions.announce(_how_to_answer(session, session.state.gates[key].opened))
+    gate, directions = session.state.gates[key], session.directions
+    if not gate.answer and directions.answer:
+        session.record(directions.answer(gate.opened))
+    elif not gate.answer and directions.announce:
+        directions.announce(_how_to_answer(session, gate.opened))
     await session.until(lambda: session.state.gates[key].answer)
     answer = session.state.gates[key].answer
     assert answer is not None

@@ -100,7 +100,7 @@ class Session:
         self._service = asyncio.create_task(self._serve(ready), name=_OWN_TASK)
         self._tasks = await ready
         if self.directions.on_open:
-            self.directions.on_open(self.run)
+            self.directions.on_open(self.repository, self.run)
 
     def _take_over(self, created: events.RunCreated | None, budget: Budget | None) -> None:
         journal = self.journal
@@ -392,7 +392,8 @@ def _this_script() -> dict[str, Any] | None:
     file = Path(sys.argv[0]).resolve()
     if file.suffix != ".py" or getattr(sys.modules["__main__"], "__spec__", None):
         return None
-    return {"file": str(file), "arguments": sys.argv[1:], "directory": str(Path.cwd())}
+    where = {"directory": str(Path.cwd()), "python": sys.executable}
+    return {"file": str(file), "arguments": sys.argv[1:], **where}
 
 
 def _sole(error: Exception) -> Exception:

@@ -4,6 +4,7 @@ Everything is written as a pack that git holds with a .keep file until the ref p
 Loose objects would not do: `git gc --prune=now` deletes even those written while it runs.
 """
 
+import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -17,7 +18,7 @@ from h5i_tui.store.locks import locked
 from h5i_tui.store.repository import Repository
 
 DURABLE = ("-c", "core.fsync=committed,derived-metadata,reference")
-_ATTEMPTS = 4
+_ATTEMPTS = 8
 _STALE_LOCK_SECONDS = 1.0
 _MOST_PACKS = 32
 """Below the 50 at which git starts a full `gc --auto` of its own."""
@@ -60,7 +61,9 @@ def add_to_ref(
 def _import_stream(
     ref: str, tip: str | None, files: Mapping[str, bytes], subject: str, keep: Sequence[str]
 ) -> Iterator[bytes]:
-    yield b"commit %s\ncommitter h5i-tui <> %d +0000\n" % (ref.encode(), time.time())
+    # Unique, since git refuses to write the very pack that a failed attempt has left half there.
+    address = os.urandom(4).hex().encode()
+    yield b"commit %s\ncommitter h5i-tui <%s> %d +0000\n" % (ref.encode(), address, time.time())
     yield b"data %d\n%s\n" % (len(subject.encode()), subject.encode())
     if tip:
         yield b"from %s\n" % tip.encode()

@@ -1,0 +1,50 @@
+# Every target makes its own virtual environment first, so any of them can be the first command.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint agents chaos bench screenshots clean
+
+demo: $(VENV)/.run
+	$(BIN)/h5i-tui demo
+
+test: $(VENV)/.test
+	$(BIN)/pytest -q -n auto
+
+lint: $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+# The pinned Claude Code, Codex and ACP programs that tests run against a scripted model.
+agents:
+	sh tests/support/install-agents.sh
+
+# Kill the worker at every event of an ensemble, and at 200 seeded moments.
+chaos: $(VENV)/.test
+	CHAOS=full $(BIN)/pytest -q -n auto tests/engine/test_kill.py
+
+bench: $(VENV)/.test
+	$(BIN)/pip install -q -e '.[bench]'
+	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+screenshots: $(VENV)/.test
+	$(BIN)/python -m tests.screenshots
+
+clean:
+	rm -rf $(VENV) .agents
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); exit 1; }
+
+$(VENV)/.run: pyproject.toml | $(BIN)/python
+	@echo "Installing h5i-tui into $(VENV) ..."
+	$(BIN)/pip install -q -e .
+	@touch $@
+
+$(VENV)/.test: pyproject.toml | $(BIN)/python
+	@echo "Installing h5i-tui and its test tools into $(VENV) ..."
+	$(BIN)/pip install -q -e '.[test,lint]'
+	@touch $@ $(VENV)/.run
