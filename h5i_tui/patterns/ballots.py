@@ -99,7 +99,7 @@ def quorum_verdict(
     pass_mark: float = 6,
     quorum: int | None = None,
 ) -> Verdict:
-    """The most judges at `pass_mark` or above win, if they are a `quorum`: by default, a majority."""
+    """The most scores of `pass_mark` or more win, given a `quorum` (by default, a majority)."""
     needed = n_judges // 2 + 1 if quorum is None else quorum
 
     def tally(scores: list[float]) -> _Tally:

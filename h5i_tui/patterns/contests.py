@@ -8,7 +8,7 @@ from itertools import permutations
 from typing import TYPE_CHECKING
 
 from h5i_tui.errors import StepCancelled
-from h5i_tui.model.records import Artifact, CompareRow, Review, Verdict
+from h5i_tui.model.records import Artifact, CompareRow, Review, Verdict, Verification
 from h5i_tui.patterns.together import (
     Failures,
     PatternMisuse,
@@ -185,10 +185,25 @@ async def verify_and_judge(
     """Test each with the one command, then decide. With no command and no policy: no verdict."""
     if verify is None:
         return await c.judge(judge) if judge else None
-    # One at a time: test suites that share a machine fight over its ports and its time.
+    await verify_each(c, artifacts, verify, isolation=isolation, sealed_from=sealed_from)
+    return await c.judge(judge or tests_then_smallest_diff)
+
+
+async def verify_each(
+    c: Conductor,
+    artifacts: Sequence[Artifact],
+    command: Sequence[str],
+    *,
+    isolation: str | None = None,
+    sealed_from: Artifact | str | None = None,
+) -> list[Verification]:
+    """One at a time, since test suites that share a machine fight over its ports and its time."""
+    checks = []
     for artifact in artifacts:
         try:
-            await c.verify(artifact, verify, isolation=isolation, sealed_from=sealed_from)
+            checks.append(
+                await c.verify(artifact, command, isolation=isolation, sealed_from=sealed_from)
+            )
         except StepCancelled as cancelled:
             await say_who_failed(c, {f"the tests of {artifact.id}": cancelled})
-    return await c.judge(judge or tests_then_smallest_diff)
+    return checks

@@ -50,6 +50,8 @@ class Job(BaseModel, frozen=True, extra="forbid", defer_build=True):
     parts: dict[str, str] = {}
     """For a split: each part's name and task."""
     verify: str | None = None
+    verify_isolation: str | None = None
+    """A tier for the tests alone. By default they run in the agents' tier."""
     rounds: int = 1
     landing: Literal["gate", "apply", "none"] = "gate"
     branch: str | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from posixpath import normpath
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 METHOD = "rule:TestsPass,TestsIntact,ReviewsAnswered,SmallestCodeChange"
 _NAMED_WEAKENINGS = 3
+_SCRIPT = re.compile(r"(?:^|(?:-c|&&|\b(?:sh|bash|python[\d.]*|node|ruby)) )(\w*[./][\w./-]+)")
+"""What a verify command runs. A candidate that edits it is editing the tests."""
 
 
 class _Standing(NamedTuple):
@@ -64,12 +67,8 @@ def safest_that_passes(c: Conductor, candidates: Sequence[Artifact] | None = Non
 
     async def policy(run: Run) -> Verdict:
         latest = {one.owner_agent: one for one in run.submissions}
-        checkers = {
-            normpath(word)
-            for check in run.verifications
-            for argument in check.command
-            for word in argument.split()
-        }
+        commands = {" ".join(check.command) for check in run.verifications}
+        checkers = {normpath(path) for one in commands for path in _SCRIPT.findall(one)}
         standings = [
             _Standing(one, read_edits(await c.diff(one), checkers=checkers), _objectors(run, one))
             for one in (latest.values() if candidates is None else candidates)
