@@ -51,6 +51,18 @@ class RunSummary(NamedTuple):
     def needs_person(self) -> bool:
         return bool(self.gates) or self.budget_hit or self.state in ("failed", "lost")
 
+    def as_json(self) -> dict[str, object]:
+        fields = {name: value for name, value in self._asdict().items() if name != "session"}
+        return fields | {
+            "needs_person": self.needs_person,
+            "gates": [gate._asdict() for gate in self.gates],
+            "spend": spend_json(self.spend),
+        }
+
+
+def spend_json(spend: Spend) -> dict[str, object]:
+    return {"tokens": spend.tokens, **spend._asdict()}
+
 
 def list_runs(
     repository: Repository, *, archived: bool = False, readonly: bool = False

@@ -13,6 +13,8 @@ def report_lost_worker(repository: Repository, run: str, session: str) -> None:
     except OSError:
         return
     from h5i_tui.engine.notify import notify
+    from h5i_tui.settings.operator import load_settings
 
+    message = f"The worker of run {run} has died. No finished step is lost."
     with suppress(BadInput):  # A mistake in the settings must not keep a run from being read.
-        notify(repository, run, "worker.lost")
+        notify(load_settings(), repository, run, "lost", message, then=("resume", run))

@@ -1,16 +1,16 @@
 """What to run and how: all that a worker needs to start a run, or to resume it."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
 from h5i_tui.model.budget import Budget
+from h5i_tui.patterns.job_options import Job
 
 Kind = Literal["score", "manifest", "flow", "job"]
 Landing = Literal["gate", "apply", "none"]
 
 PATTERNS = ("single", "ensemble", "arena", "split")
-TIERS = ("supervised", "process", "workspace")
 KIND_OF_SUFFIX: dict[str, Kind] = {".py": "score", ".toml": "manifest", ".json": "flow"}
 
 
@@ -38,13 +38,16 @@ class Recipe(BaseModel, frozen=True, defer_build=True):
     budget: Budget | None = None
     directory: str | None = None
     """Where the worker runs."""
-    spec: str | None = None
-    """A flow's text, so that another clone can show it and resume it."""
+    python: str | None = None
+    """The interpreter of a score that was started by hand, which may have libraries of its own."""
+    job: Job | None = None
+    flow: dict[str, Any] | None = None
+    """`job` and `flow` are what `prepare` made of the rest. Another clone can resume from them."""
 
     @property
     def kind(self) -> Kind:
         if self.file is None:
-            return "job"
+            return "job" if self.flow is None else "flow"
         return KIND_OF_SUFFIX.get("." + self.file.rpartition(".")[2].lower(), "score")
 
     def replace(self, **changes: object) -> Self:

@@ -1,5 +1,7 @@
 """Opening a run to read it, and writing what a person does into it."""
 
+import math
+import time
 from collections.abc import Callable
 from typing import Self, TypeVar
 
@@ -7,12 +9,14 @@ from h5i_tui.errors import BadInput, suggest
 from h5i_tui.model.events import Command
 from h5i_tui.model.records import Artifact
 from h5i_tui.model.state import RunState, Status
-from h5i_tui.model.steps import Step
+from h5i_tui.model.steps import Step, StepState
 from h5i_tui.model.timeline import Timeline
 from h5i_tui.store.journal import Journal
 from h5i_tui.store.repository import Repository as Repository
 
 SomeCommand = TypeVar("SomeCommand", bound=Command)
+
+POLL_SECONDS = 0.05
 
 
 class OpenRun:
@@ -61,11 +65,22 @@ class OpenRun:
         """A worker drives it, here or (as far as is known) in another clone."""
         return self.state.is_driven and not self.worker_lost
 
+    def step_state(self, step: Step) -> StepState:
+        """A worker that died could not record that its steps were cut short."""
+        return "interrupted" if step.state == "running" and self.worker_lost else step.state
+
     def poll(self) -> bool:
         """Take in what is new. True if anything changed."""
         if changed := self.journal.poll():
             self._notice_loss()
         return changed
+
+    def wait_until(self, condition: Callable[[], object], seconds: float = math.inf) -> None:
+        """Follow the run until the condition holds, or the time is up."""
+        deadline = time.monotonic() + seconds
+        while not condition() and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+            self.poll()
 
     def close(self) -> None:
         self.journal.close()

@@ -2,12 +2,22 @@
 
 from typing import NamedTuple
 
+from h5i_tui.control import steering
+from h5i_tui.control.fetched import NeedsConsent as NeedsConsent
+from h5i_tui.control.fetched import stored_recipe
+from h5i_tui.control.launch import Order, Worker
+from h5i_tui.control.prepare import check_runnable, local_recipe, prepare
+from h5i_tui.control.recipe import PATTERNS
 from h5i_tui.control.recipe import Recipe as Recipe
-from h5i_tui.errors import BadInput
+from h5i_tui.control.runs import OpenRun, Repository, open_run
+from h5i_tui.control.worktree import runnable_files, snapshot, uncommitted_files
+from h5i_tui.runtimes.registry import detect_runtimes
+from h5i_tui.sandbox.access import TIERS
+from h5i_tui.settings.operator import load_settings
+from h5i_tui.settings.project import load_project
+from h5i_tui.store.locks import DriverLock
 
-
-class NeedsConsent(BadInput):
-    """Show the message to the person; if they agree, call again with `confirmed=True`."""
+_EXIT_SECONDS = 10.0
 
 
 class Choices(NamedTuple):
@@ -22,3 +32,80 @@ class Choices(NamedTuple):
     verify_cmd: str | None
     dirty: tuple[str, ...]
     """Uncommitted files, which agents do not see unless `include_dirty` is set."""
+
+
+class Rehearsal(NamedTuple):
+    reused: tuple[str, ...]
+    would_run: tuple[str, ...]
+    """Only the next steps: those after them depend on their results."""
+
+
+def choices(repository: Repository) -> Choices:
+    return Choices(
+        PATTERNS,
+        tuple(detect_runtimes(load_settings())),
+        TIERS,
+        tuple(runnable_files(repository)),
+        load_project(repository.root).verify,
+        tuple(uncommitted_files(repository)),
+    )
+
+
+def start(repository: Repository, recipe: Recipe, run: str | None = None) -> str:
+    """Check the recipe and leave a worker running it. Returns the run's id once it exists."""
+    worker = spawn(repository, *prepare(repository, recipe, run))
+    worker.detach()
+    return worker.run
+
+
+def resume(repository: Repository, run: str, *, confirmed: bool = False) -> None:
+    """Continue a paused run, or start a worker for one that has none."""
+    if worker := resume_with_worker(repository, run, confirmed=confirmed):
+        worker.detach()
+
+
+def resume_with_worker(
+    repository: Repository, run: str, *, confirmed: bool = False, remote: str | None = None
+) -> Worker | None:
+    """None where the run was only paused, so that its worker is an older one."""
+    with open_run(repository, run) as opened:
+        if opened.status == "paused" and opened.driven_here:
+            steering.unpause(repository, run)
+            return None
+        recipe = recipe_to_resume(opened, confirmed=confirmed)
+    return spawn(repository, recipe.replace(remote=remote or recipe.remote), opened.id)
+
+
+def rehearse(repository: Repository, run: str, *, confirmed: bool = False) -> Rehearsal:
+    """What a resume would do. The score runs up to its first new step, and nothing is recorded."""
+    with open_run(repository, run, readonly=True) as opened:
+        recipe = recipe_to_resume(opened, confirmed=confirmed)
+    worker = Worker(Order(root=str(repository.root), run=opened.id, recipe=recipe, dry_run=True))
+    worker.wait()
+    return Rehearsal(worker.opening.reused, worker.opening.would_run)
+
+
+def recipe_to_resume(opened: OpenRun, *, confirmed: bool = False) -> Recipe:
+    """As it was launched in this clone; failing that, what its journal says, under conditions."""
+    opened.journal.check_writable()
+    recipe = local_recipe(opened.repository, opened.id) or stored_recipe(opened, confirmed)
+    check_runnable(opened.repository, recipe, load_settings())
+    return recipe
+
+
+def spawn(repository: Repository, recipe: Recipe, run: str | None) -> Worker:
+    """Start a worker on a recipe that has been prepared."""
+    base = recipe.base
+    if run in repository.run_tips():
+        _let_last_worker_exit(repository, str(run))
+    elif recipe.include_dirty and uncommitted_files(repository):
+        base = snapshot(repository)
+    return Worker(Order(root=str(repository.root), run=run, recipe=recipe, base=base))
+
+
+def _let_last_worker_exit(repository: Repository, run: str) -> None:
+    """One that has recorded its end keeps the lock while it seals."""
+    if DriverLock(repository.run_directory(run)).is_held():
+        with open_run(repository, run) as opened:
+            lock = opened.journal.driver_lock
+            opened.wait_until(lambda: opened.is_live or not lock.is_held(), _EXIT_SECONDS)

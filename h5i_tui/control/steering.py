@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from pydantic import ValidationError
 
 from h5i_tui.control.runs import OpenRun, Repository, find_agent, find_step, open_run
-from h5i_tui.errors import BadInput
+from h5i_tui.errors import BadInput, OrchestraError
 from h5i_tui.model import events
 from h5i_tui.model.budget import Budget
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Step
 
 LONGEST_MESSAGE = 1 << 20
+_STOP_SECONDS = 20.0
 
 
 class NeedsFork(BadInput):
@@ -49,7 +50,10 @@ def cancel(repository: Repository, run: str, step: str | None = None) -> events.
                 remedy=f"Steps that are running: {running}.",
             )
         key = target.key if target else None
-        return opened.record(events.CancelRequested(by=repository.person(), key=key))
+        request = opened.record(events.CancelRequested(by=repository.person(), key=key))
+        if opened.driven_here:
+            opened.wait_until(lambda: _has_ended(opened, key), _STOP_SECONDS)
+        return request
 
 
 def retry(repository: Repository, run: str, step: str) -> events.RetryRequested:
@@ -61,10 +65,10 @@ def retry(repository: Repository, run: str, step: str) -> events.RetryRequested:
         _require_retryable(opened.state, opened.id, failed)
         recipe = start.recipe_to_resume(opened)
         if opened.is_live:
-            start.stop_worker(opened)
+            _stop_for_retry(opened)
             _require_retryable(opened.state, opened.id, opened.state.steps[failed.key])
         request = opened.record(events.RetryRequested(by=repository.person(), key=failed.key))
-    start.start(repository, recipe, opened.id)
+    start.spawn(repository, recipe, opened.id).detach()
     return request
 
 
@@ -114,7 +118,7 @@ def amend(repository: Repository, run: str, text: str) -> events.TaskAmended:
             )
         amendment = opened.record(events.TaskAmended(by=repository.person(), text=text))
     if recipe:
-        start.start(repository, recipe, opened.id)
+        start.spawn(repository, recipe, opened.id).detach()
     return amendment
 
 
@@ -135,6 +139,26 @@ def archive(repository: Repository, run: str, archived: bool = True) -> events.A
                 remedy=f"Stop it first: h5i-tui cancel {opened.id}",
             )
         return opened.record(events.ArchiveSet(by=repository.person(), archived=archived))
+
+
+def _has_ended(opened: OpenRun, key: str | None) -> bool:
+    if key is None:
+        return not opened.journal.driver_lock.is_held()
+    return key not in opened.state.running or not opened.is_live
+
+
+def _stop_for_retry(opened: OpenRun) -> None:
+    if not opened.driven_here:
+        raise BadInput(
+            f"Run {opened.id!r} is driven in another clone.", remedy="Retry the step there."
+        )
+    cancel(opened.repository, opened.id)
+    opened.poll()
+    if opened.is_live:
+        raise OrchestraError(
+            f"The worker of {opened.id!r} was asked to stop, and is still in a step.",
+            remedy="Retry again once `h5i-tui status` shows the run as stopped.",
+        )
 
 
 def _require_retryable(state: RunState, run: str, step: Step) -> None:

@@ -1,0 +1,3 @@
+from h5i_tui.cli import main
+
+main()

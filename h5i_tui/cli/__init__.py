@@ -1,0 +1,18 @@
+"""The command line: parse, call `control`, print.
+
+Every module here is imported for `--help`, so each imports what is slow inside its commands.
+"""
+
+import sys
+
+
+def main() -> None:
+    from h5i_tui.cli.app import build_app
+    from h5i_tui.cli.output import show_error
+    from h5i_tui.errors import OrchestraError
+
+    try:
+        build_app()(prog_name="h5i-tui")
+    except OrchestraError as error:
+        show_error(error)
+        sys.exit(error.exit_status)

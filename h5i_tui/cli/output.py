@@ -1,0 +1,53 @@
+"""Printing. What agents wrote is made safe, and a reader who has left is no error."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Sequence
+
+from h5i_tui.errors import OrchestraError
+from h5i_tui.model.text import safe
+
+
+def write(data: bytes) -> bool:
+    """Exactly these bytes. False if the pipe has just closed; later output goes nowhere."""
+    try:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return False
+    return True
+
+
+def show(text: str = "") -> bool:
+    line = safe(text, colour=wants_colour()).removesuffix("\n") + "\n"
+    return write(line.encode(sys.stdout.encoding, "replace"))
+
+
+def show_json(value: object) -> None:
+    write(json.dumps(value, indent=2).encode() + b"\n")
+
+
+def tell(text: str) -> None:
+    """A remark for the person, kept out of what a pipe receives."""
+    print(safe(text), file=sys.stderr)
+
+
+def show_error(error: OrchestraError) -> None:
+    tell(f"h5i-tui: {error}\n{error.remedy}".rstrip())
+
+
+def wants_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
+def is_interactive() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def table(rows: Iterable[Sequence[str]], indent: str = "") -> list[str]:
+    """Lines with the columns aligned."""
+    cells = list(rows)
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]

@@ -1,0 +1,73 @@
+"""Freeing the disk that checkouts and agent homes take. Journals, candidates and logs stay."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import anyio
+
+from h5i_tui.control.runs import Repository
+from h5i_tui.engine.errand import Errand
+from h5i_tui.errors import OrchestraError
+from h5i_tui.model.events import ShellOpened
+from h5i_tui.sandbox.workspace import remove_workspace
+from h5i_tui.store.locks import DriverLock
+
+
+class Cleaned(NamedTuple):
+    run: str
+    size: int
+    """In bytes."""
+    kept_because: str = ""
+
+
+def clean(
+    repository: Repository, run: str | None = None, *, dry_run: bool = False
+) -> Iterator[Cleaned]:
+    """One run's, or those of every run that no worker drives."""
+    if run is not None:
+        names = [repository.existing_run(run)]
+    else:
+        names = sorted(path.name for path in repository.local_state.glob("runs/*"))
+    for name in names:
+        if (directory := repository.workspace_directory(name)).exists():
+            size = _size(directory)
+            yield Cleaned(name, size, _clean_run(repository, name, dry_run))
+
+
+def _clean_run(repository: Repository, run: str, dry_run: bool) -> str:
+    """Returns why it did not."""
+    lock = DriverLock(repository.run_directory(run))
+    if not lock.acquire():
+        return "a worker is using them"
+    try:
+        if dry_run:
+            return ""
+        if run in repository.run_tips() and (reason := anyio.run(_save_work, repository, run)):
+            return reason
+        remove_workspace(repository.workspace_directory(run))
+    except OrchestraError as error:
+        return str(error)
+    finally:
+        lock.release()
+    return ""
+
+
+async def _save_work(repository: Repository, run: str) -> str:
+    async with Errand(repository.root, run) as errand:
+        for agent in {visit.agent for visit in errand.state.commands_of(ShellOpened)}:
+            if agent in errand.state.agents and await errand.edited_paths(agent):
+                return f"edits made in `h5i-tui shell {run} {agent}` were not submitted"
+        await errand.save_drafts()
+    return ""
+
+
+def _size(directory: Path) -> int:
+    total = 0
+    for folder, _, files in os.walk(directory):
+        for name in files:
+            with suppress(OSError):
+                total += Path(folder, name).lstat().st_blocks * 512
+    return total

@@ -1,0 +1,143 @@
+"""What a person does to a run by hand, whether or not a worker is driving it."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+import anyio
+
+from h5i_tui.control import start
+from h5i_tui.control.prepare import local_recipe
+from h5i_tui.control.runs import OpenRun, Repository, find_agent, find_submission, open_run
+from h5i_tui.engine.errand import Errand
+from h5i_tui.engine.fork import fork_run
+from h5i_tui.engine.landing import check_branch_name
+from h5i_tui.errors import BadInput
+from h5i_tui.model.events import ShellOpened
+from h5i_tui.model.records import ApplyResult, Artifact, Verdict, Verification
+from h5i_tui.model.state import RunState
+from h5i_tui.patterns.job_options import command_argv
+from h5i_tui.patterns.ranking import safest_that_passes
+from h5i_tui.settings.project import load_project
+from h5i_tui.store.launches import recall_launch, remember_launch
+
+Value = TypeVar("Value")
+
+
+def apply(
+    repository: Repository, run: str, submission: str | None = None, *, branch: str | None = None
+) -> ApplyResult:
+    """Land the verdict's winner, or the person's own pick, which is recorded as an override."""
+    if branch is not None:
+        check_branch_name(repository.root, branch)
+    with open_run(repository, run) as opened:
+        artifact = find_submission(opened.state, submission)
+        if submission is None:
+            _require_clear_choice(opened, artifact)
+        return _run(opened, lambda errand: errand.apply(artifact, force=True, branch=branch))
+
+
+def verify(
+    repository: Repository, run: str, submission: str | None = None, *, command: str | None = None
+) -> tuple[list[Verification], Verdict | None]:
+    """Test one submission or every candidate, then judge the candidates again."""
+    with open_run(repository, run) as opened:
+        named = find_submission(opened.state, submission)
+        candidates = _candidates(opened.state)
+        argv = _verify_command(opened) if command is None else command_argv(command)
+        if argv is None:
+            raise BadInput(
+                f"Run {opened.id!r} has no verify command.",
+                remedy="Give one with --cmd, or set verify in .h5i-tui.toml.",
+            )
+
+        async def test_and_judge(errand: Errand) -> tuple[list[Verification], Verdict | None]:
+            tested = [named] if submission else candidates
+            checks = [await errand.verify(artifact, argv) for artifact in tested]
+            return checks, await errand.judge(safest_that_passes(errand, candidates))
+
+        return _run(opened, test_and_judge)
+
+
+def fork(repository: Repository, run: str, *, at: str | int | None, new: str) -> str:
+    """Branch before the step `at`, or after that many events. Resume the fork to run it."""
+    source = repository.existing_run(run)
+    forked = fork_run(repository, source, at=at, new=new)
+    if launch := recall_launch(repository, source):
+        remember_launch(repository, forked, launch)
+    return forked
+
+
+def shell(
+    repository: Repository,
+    run: str,
+    agent: str,
+    *,
+    submit: Callable[[list[str]], bool],
+    argv: Sequence[str] | None = None,
+) -> Artifact | None:
+    """A shell on this terminal, in the agent's sandbox.
+
+    If it leaves edits, `submit` is given their paths and says whether they become a revision.
+    """
+
+    async def visit(errand: Errand) -> Artifact | None:
+        await errand.shell(agent, argv)
+        edited = await errand.edited_paths(agent)
+        if not (edited and submit(edited)):
+            return None
+        revision = await errand.submit_edits(agent)
+        if not goes_another_round and (check := _verify_command(opened)):
+            await errand.verify(revision, check)
+        return revision
+
+    with open_run(repository, run) as opened:
+        find_agent(opened.state, agent)
+        recipe = local_recipe(repository, opened.id)
+        goes_another_round = recipe and recipe.job and opened.status == "finished"
+        opened.record(ShellOpened(by=repository.person(), agent=agent))
+        revision = _run(opened, visit)
+    if revision and goes_another_round:
+        start.resume(repository, run)
+    return revision
+
+
+def _run(opened: OpenRun, work: Callable[[Errand], Awaitable[Value]]) -> Value:
+    """Under the tier that the run was given in this clone. A journal cannot choose one."""
+    opened.journal.check_writable()
+    recipe = local_recipe(opened.repository, opened.id)
+    isolation = recipe.isolation if recipe else None
+
+    async def session() -> Value:
+        async with Errand(opened.repository.root, opened.id, isolation=isolation) as errand:
+            return await work(errand)
+
+    return anyio.run(session)
+
+
+def _candidates(state: RunState) -> list[Artifact]:
+    """The latest work of each author who is in the running. A merge stands for its parts."""
+    named = state.published.get("candidates")
+    listed = [state.submissions.get(str(one)) for one in named] if isinstance(named, list) else []
+    finalists = [one for one in listed if one] or list(state.submissions.values())
+    merges = [one for one in finalists if state.steps[state.produced_by[one.id]].op == "merge"]
+    authors = dict.fromkeys(one.owner_agent for one in merges[-1:] or finalists)
+    return [latest for author in authors if (latest := state.latest_submission(author))]
+
+
+def _verify_command(opened: OpenRun) -> Sequence[str] | None:
+    if last := next(reversed(opened.state.verifications.values()), None):
+        return last.command
+    configured = load_project(opened.repository.root).verify
+    return command_argv(configured) if configured else None
+
+
+def _require_clear_choice(opened: OpenRun, artifact: Artifact) -> None:
+    """Without a winner, the latest submission could be any rival's, or a red one."""
+    state = opened.state
+    is_only_one = state.verdict is None and len(_candidates(state)) == 1
+    if not (state.selection() or is_only_one):
+        names = ", ".join(one.id for one in _candidates(state))
+        raise BadInput(
+            f"No verdict of run {opened.id!r} selects a winner.",
+            remedy=f"Name your pick, as in `h5i-tui apply {opened.id} {artifact.id}`: {names}.",
+        )

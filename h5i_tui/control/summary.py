@@ -1,0 +1,152 @@
+"""A run in plain words: where it stands, what came of a step, and what to type next."""
+
+import re
+import shlex
+import time
+from collections import Counter
+from pathlib import Path
+
+from h5i_tui.control.runs import OpenRun, Repository
+from h5i_tui.model.events import Commented
+from h5i_tui.model.format import age, change, confinement, cost, count, plural, status_word
+from h5i_tui.model.records import ApplyResult, Artifact, RunAgent, Verdict, Verification
+from h5i_tui.model.state import RunState
+from h5i_tui.model.steps import Gate, Step
+from h5i_tui.model.text import one_line
+
+_PLAIN_WORD = re.compile(r"[\w-][\w./#-]*", re.ASCII)
+"""Unlike `shlex.quote`, it knows that `#` starts a comment only at the head of a word."""
+
+
+def command(repository: Repository, *words: str) -> str:
+    """One that can be pasted into a shell here."""
+    elsewhere = [] if Path.cwd().is_relative_to(repository.root) else ["--repo", repository.root]
+    quoted = [word if _PLAIN_WORD.fullmatch(word) else shlex.quote(word) for word in words]
+    return " ".join(["h5i-tui", *quoted, *(shlex.quote(str(word)) for word in elsewhere)])
+
+
+def headline(opened: OpenRun) -> str:
+    state, worker = opened.state, opened.state.worker
+    facts = [f"Run {opened.id}: {status_word(opened.status)}", plural(len(state.steps), "step")]
+    if state.spend.tokens or state.spend.cost_usd:
+        facts += [f"{count(state.spend.tokens)} tokens", f"cost {cost(state.spend)}"]
+    if worker and state.is_driven and not opened.driven_here:
+        facts.append(f"as last heard from {worker.host}, {age(time.time() - state.updated_at)} ago")
+    return " · ".join(facts)
+
+
+def why_it_ended(opened: OpenRun) -> tuple[str, str]:
+    """The reason and the remedy, both empty if it is going on or ended well."""
+    ended = opened.state.ended
+    return (ended.reason, ended.remedy) if ended else ("", "")
+
+
+def next_steps(opened: OpenRun) -> list[str]:
+    state, here, run = opened.state, opened.repository, opened.id
+    lines = []
+    for gate in state.open_gates():
+        lines += gate_lines(opened, gate)
+    if opened.status in ("paused", "stopped", "lost", "failed"):
+        lines.append(f"To go on: {command(here, 'resume', run)}")
+    elif opened.status == "running":
+        lines.append(f"To watch: {command(here, 'attach', run)}")
+    elif state.applied:
+        lines += landing_lines(opened, state.applied[-1])
+    elif opened.status == "finished" and (winner := state.selection()):
+        decision = state.decisions().get(winner.tree_oid)
+        if decision is None or decision.approved:
+            lines.append(f"To read the winner: {command(here, 'diff', run)}")
+            lines.append(f"To land it: {command(here, 'apply', run)}")
+    return lines
+
+
+def gate_lines(opened: OpenRun, gate: Gate) -> list[str]:
+    state, here = opened.state, opened.repository
+    lines = [f"{gate.key} asks: {gate.question}"]
+    if artifact := state.submissions.get(gate.opened.artifact or ""):
+        tests = state.verification_of(artifact)
+        lines.append(f"  about    {describe_artifact(artifact)}")
+        lines.append(f"  tests    {describe_verification(tests) if tests else 'not run on it'}")
+        lines.append(f"  read     {command(here, 'diff', opened.id, artifact.id)}")
+    for comment in state.commands_of(Commented):
+        if comment.key in (None, gate.key):
+            lines.append(f"  comment  {comment.by}: {one_line(comment.text)}")
+    for choice in [("--choice", one) for one in gate.opened.choices] or [()]:
+        lines.append(f"  approve  {command(here, 'approve', opened.id, gate.key, *choice)}")
+    return [*lines, f"  reject   {command(here, 'reject', opened.id, gate.key)} -m NOTE"]
+
+
+def landing_lines(opened: OpenRun, result: ApplyResult) -> list[str]:
+    created, branch = opened.state.created, result.branch
+    lines = [f"Applied {_describe_landing(result)}."]
+    if branch and created and branch != created.branch:
+        lines.append("For a pull request:")
+        lines += [f"  {line}" for line in branch_commands(opened.repository, opened.id, branch)]
+    return lines
+
+
+def branch_commands(repository: Repository, run: str, branch: str) -> list[str]:
+    head = shlex.quote(branch)
+    return [
+        f"git push -u origin {head}",
+        f"{command(repository, 'report', run)} | gh pr create --head {head} --fill --body-file -",
+    ]
+
+
+def describe_artifact(artifact: Artifact) -> str:
+    size = change(artifact.files_changed, artifact.insertions, artifact.deletions)
+    return f"{artifact.id}, {size}"
+
+
+def describe_verification(check: Verification) -> str:
+    if check.tests_passed:
+        return f"{shlex.join(check.command)} passed"
+    return f"{shlex.join(check.command)} failed: {one_line(check.failure or f'exit {check.exit_code}')}"
+
+
+def describe_verdict(verdict: Verdict) -> str:
+    choice = f"selects {verdict.selected_submission or 'nothing'}"
+    return f"{choice}: {one_line('; '.join(verdict.reasons))}" if verdict.reasons else choice
+
+
+def _describe_landing(result: ApplyResult) -> str:
+    place = f" on {result.branch}" if result.branch else ""
+    override = ", overriding the verdict" * result.overrode_verdict
+    return f"{result.submission_id} as {result.target_commit_oid[:7]}{place}{override}"
+
+
+def outcome(state: RunState, step: Step) -> str:
+    """What came of a step, in a few words."""
+    if step.failure:
+        return one_line(step.failure.message)
+    if step.state != "done":
+        return step.activity
+    try:
+        return _result(state, step)
+    except (KeyError, ValueError):
+        return "an unreadable result"
+
+
+def _result(state: RunState, step: Step) -> str:
+    match step.op:
+        case "hire":
+            seat = RunAgent.from_raw(step.result)
+            return f"{seat.runtime}, {confinement(seat)}"
+        case "work" | "revise":
+            return describe_artifact(Artifact.from_raw(step.result))
+        case "merge":
+            rungs = Counter(one.rung for one in state.merge_files.values() if one.key == step.key)
+            ladder = " → ".join(f"{rung} {rungs[rung]}" for rung in ("git", "resolve", "agent"))
+            return f"{describe_artifact(Artifact.from_raw(step.result))}; {ladder}"
+        case "review" | "reflect":
+            review = state.reviews[step.key]
+            return f"{'approves' if review.approved else 'asks for changes from'} {review.target}"
+        case "verify":
+            return describe_verification(Verification.from_raw(step.result))
+        case "judge":
+            return describe_verdict(Verdict.from_raw(step.result))
+        case "gate" if answer := state.gates[step.key].answer:
+            return f"{state.gates[step.key].state} by {answer.by}"
+        case "apply":
+            return _describe_landing(ApplyResult.from_raw(step.result))
+    return ""
