@@ -189,11 +189,15 @@ class Conductor(Durable):
             self._session, artifact, command, isolation=isolation, sealed_from=sealed_from
         )
 
-    async def baseline(self, command: Sequence[str]) -> Verification:
-        """Run the command on the commit that the run started from."""
+    async def baseline(
+        self, command: Sequence[str], *, isolation: str | None = None
+    ) -> Verification:
+        """Run the command on the run's base. Red tests are fine; not running at all is not."""
         session = self._session
         base = verifier.stand_in_artifact(session, "base", session.state.base)
-        return await verifier.verify(session, base, command, label="baseline")
+        return await verifier.verify(
+            session, base, command, isolation=isolation, label="baseline", must_run=True
+        )
 
     async def merge(
         self,

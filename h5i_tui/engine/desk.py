@@ -30,6 +30,7 @@ class Desk:
         self.hiring = hiring
         self.agent = hiring.name
         self._queue = anyio.Lock(fast_acquire=True)
+        self._last_step = ""
         self._seat: Seat | None = None
 
     @cached_property
@@ -88,6 +89,9 @@ class Desk:
         """
         session = self.session
         async with self._queue:
+            if self._last_step != key:  # Its artifact is where this turn may start.
+                await session.steps.ending_of(self._last_step)
+            self._last_step = key
             await session.admit(key)
             seat = await self.seat()
             if edits and not seat.has_checkout:

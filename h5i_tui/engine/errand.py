@@ -54,9 +54,9 @@ class Errand(Conductor):
                 session, *await self._snapshot(agent, self.state.latest_commit(agent))
             )
             said = summary or f"Edited by {self._errand_of}."
-            return stamp(
-                session.state, agent, kept, summary=said, task=latest.task if latest else None
-            )
+            task = latest.task if latest else None
+            artifact = stamp(session.state, agent, kept, summary=said, task=task)
+            return artifact.model_copy(update={"submitted_by": self._errand_of})
 
         uses = (session.state.produced_by[latest.id],) if latest else ()
         request = Request(f"revise/{agent}", "revise", agent=agent, uses=uses)

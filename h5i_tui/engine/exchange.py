@@ -16,6 +16,7 @@ from h5i_tui.errors import TurnFailed
 from h5i_tui.model import events
 from h5i_tui.model.budget import Spend
 from h5i_tui.runtimes.turn import (
+    Confided,
     Delivered,
     Logged,
     Message,
@@ -123,6 +124,8 @@ class Exchange:
                 session.record(events.TurnChanged(key=key, activity="working"))
             case Waiting(until):
                 session.record(events.TurnChanged(key=key, activity="limited", moment=until))
+            case Confided(secrets):
+                session.journal.secrets.add(secrets)
             case Delivered(message_id):
                 self._delivered(message_id)
 

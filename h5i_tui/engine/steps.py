@@ -68,6 +68,7 @@ class Steps:
                 if is_ordered or (parent and parent.op in _REPLAYING_PARENTS):
                     self._recorded[step.parent].append(step)
         self._tasks: dict[str, tuple[asyncio.Task[Any], _Frame]] = {}
+        self._endings: dict[str, asyncio.Event] = {}
         self._cancelled_by: dict[str, str] = {}
         self._interrupted: list[str] = []
         self._raised: list[tuple[BaseException, str]] = []
@@ -115,12 +116,19 @@ class Steps:
             handed_back = True
         finally:
             del self._tasks[key]
+            if ending := self._endings.pop(key, None):
+                ending.set()
             frame.exclusive.discard(label)
             order.leave(key, handed_back=handed_back)
         if isinstance(outcome, Exception):
             self._raised.append((outcome, key))
             raise outcome
         return outcome
+
+    async def ending_of(self, key: str) -> None:
+        """Wait until that step, if it is in flight, has been recorded."""
+        if key in self._tasks:
+            await self._endings.setdefault(key, asyncio.Event()).wait()
 
     def reserve(self, label: str) -> str:
         """The key of the next step under that label."""

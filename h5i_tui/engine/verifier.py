@@ -11,7 +11,7 @@ import pygit2
 from h5i_tui.engine.inputs import digest_inputs
 from h5i_tui.engine.session import Session
 from h5i_tui.engine.steps import Request
-from h5i_tui.errors import BadInput
+from h5i_tui.errors import BadInput, SandboxError
 from h5i_tui.model.logline import VERIFIER, LogKind
 from h5i_tui.model.records import Artifact, Verification, timestamp
 
@@ -28,6 +28,7 @@ async def verify(
     isolation: str | None = None,
     sealed_from: Artifact | str | None = None,
     label: str | None = None,
+    must_run: bool = False,
 ) -> Verification:
     """`isolation` is what the score asked of this step; without it, the run's own applies."""
     if isinstance(command, str | bytes) or not command:
@@ -42,7 +43,7 @@ async def verify(
         commit, sealed = (
             _overlay(session, artifact, sealing) if sealing else (artifact.commit_oid, {})
         )
-        return Verification(
+        result = Verification(
             id=f"ver-{artifact.id}-{timestamp(time.time()).translate(_NO_PUNCTUATION)}",
             submission_id=artifact.id,
             owner_agent=artifact.owner_agent,
@@ -51,6 +52,14 @@ async def verify(
             **sealed,
             **await _run(session, key, commit, argv, isolation or session.isolation),
         )
+        if must_run and not result.could_run:
+            raise SandboxError(
+                f"`{shlex.join(argv)}` cannot run in the sandbox: {result.failure}\n"
+                f"{result.output[-1500:]}".strip(),
+                remedy="Correct `setup` or `verify` in .h5i-tui.toml, or --verify-cmd, and run it "
+                "again. `h5i-tui doctor` looks for the cause.",
+            )
+        return result
 
     inputs = {"artifact": artifact, "command": argv, "isolation": isolation, "seal": sealed_from}
     request = Request(label or f"verify/{artifact.owner_agent}", "verify", digest_inputs(inputs))

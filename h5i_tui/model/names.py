@@ -7,6 +7,8 @@ from h5i_tui.errors import BadInput
 
 JOURNAL_REFS = "refs/h5i/team/"
 LOG_REFS = "refs/h5i/logs/"
+H5I_LOG = "events.jsonl"
+"""The one file at the ref of a run that h5i itself wrote."""
 
 _RUN_ID = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
 _AGENT_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,63}")

@@ -66,6 +66,8 @@ class Artifact(Record, frozen=True):
     submitted_at: str = ""
     summary: str | None = None
     task: str | None = None
+    submitted_by: str | None = None
+    """The person, when these are their own edits in the agent's checkout."""
     independent: bool = False
     """Its author had been shown no rival's work."""
     influence_event_ids: tuple[str, ...] = ()

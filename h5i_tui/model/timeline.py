@@ -15,6 +15,10 @@ class Timeline:
     """Events are kept as their lines, which take a fifth of the memory and lose no field."""
 
     def __init__(self, *, seekable: bool = False) -> None:
+        self._seekable = seekable
+        self.clear()
+
+    def clear(self) -> None:
         self.lines: list[bytes] = []
         self.state = RunState()
         """Replaced when an event arrives late, so hold the timeline and not this."""
@@ -23,7 +27,7 @@ class Timeline:
         self._last_order = (0, "", 0)
         self._forks: list[HistoryForked] = []
         self._checkpoints = [RunState()]
-        self._spacing = _FIRST_SPACING if seekable else 0
+        self._spacing = _FIRST_SPACING if self._seekable else 0
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -13,7 +13,7 @@ from pydantic_core import PydanticSerializationError
 
 from h5i_tui.errors import BadInput, JournalError
 from h5i_tui.model.events import FORMAT, Event, RunCreated, decode, encode
-from h5i_tui.model.names import JOURNAL_REFS
+from h5i_tui.model.names import H5I_LOG, JOURNAL_REFS
 from h5i_tui.model.secrets import Secrets, secrets_in
 from h5i_tui.model.state import RunState, Status
 from h5i_tui.model.timeline import Timeline
@@ -28,7 +28,6 @@ Entry = tuple[Event, bytes]
 Source = tuple[str, Callable[[], bytes]]
 """Where some lines are, for messages, and how to get them."""
 
-H5I_LOG = "events.jsonl"
 LARGEST_SEGMENT = 1 << 29
 
 
@@ -219,10 +218,7 @@ class Journal:
             return {}
         tree = reference.peel(pygit2.Tree)
         if H5I_LOG in tree:
-            from h5i_tui.store.h5i_run import translate
-
-            self.written_by_h5i = True
-            self.timeline.extend((one, encode(one)) for one in translate(self.repository, self.run))
+            self._translate_from_h5i()
             return {}
         self._check_format(int(_content(opened, tree[FORMAT_FILE].id)))
         segments = sorted(
@@ -236,6 +232,15 @@ class Journal:
                 source = (place, partial(_content, opened, blob))
                 by_writer.setdefault(segment.writer, []).append(source)
         return by_writer
+
+    def _translate_from_h5i(self) -> None:
+        """All of it anew, since h5i's later events can change how its earlier ones read."""
+        from h5i_tui.store.h5i_run import translate
+
+        self.written_by_h5i = True
+        translated = translate(self.repository, self.run, self._unreadable.setdefault)
+        self.timeline.clear()
+        self.timeline.extend((event, encode(event)) for event in translated)
 
     def _entries(self, source: Source) -> Iterator[Entry]:
         place, load = source

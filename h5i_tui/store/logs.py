@@ -14,7 +14,7 @@ from pathlib import Path
 import pygit2
 
 from h5i_tui.model.logline import LogKind, line_prefix
-from h5i_tui.model.names import LOG_REFS
+from h5i_tui.model.names import H5I_LOG, JOURNAL_REFS, LOG_REFS
 from h5i_tui.model.secrets import Secrets
 from h5i_tui.store.locks import locked
 from h5i_tui.store.refs import add_to_ref, files_in, ref_lock
@@ -42,6 +42,12 @@ def log_files(repository: Repository, run: str) -> list[Path]:
         for name in reference.peel(pygit2.Tree):
             if isinstance(name, pygit2.Tree) and _FILE_NAME.fullmatch(name.name or ""):
                 _unpack(name, directory / str(name.name))
+    elif (journal := opened.references.get(JOURNAL_REFS + run)) and H5I_LOG in journal.peel(
+        pygit2.Tree
+    ):
+        from h5i_tui.store.h5i_log import unpack_h5i_log
+
+        unpack_h5i_log(repository, run, directory)
     return sorted(directory.glob("*.log"))
 
 

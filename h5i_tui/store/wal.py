@@ -34,6 +34,7 @@ class WriteAhead:
         self._directory = directory
         self._path = str(directory / CURRENT)
         self._inode: int | None = None
+        self._was_missing = False
         self._size = 0
         self._offset = 0
         """How much of the file has been handed out or written by us."""
@@ -57,7 +58,8 @@ class WriteAhead:
             found = os.stat(self._path)  # noqa: PTH116 - on every step's path, where Path costs
             replaced, self._size = found.st_ino != self._inode, found.st_size
         except FileNotFoundError:
-            replaced = True
+            # Once is enough: whoever seals makes a new file, and so does whoever appends.
+            replaced, self._was_missing = self._inode is not None or not self._was_missing, True
         if replaced:
             self._reopen()
         if self._reading is None or self._size <= self._offset:

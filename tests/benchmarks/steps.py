@@ -124,7 +124,7 @@ def measure(engine, count):
         first = phase("first")
         disk = disk_bytes(directory) - empty
         second = phase("resume")
-    assert engine == "fsync" or second["executed"] == 0, f"{engine} ran finished steps again"
+    assert engine != "h5i_tui" or second["executed"] == 0, "finished steps ran again"
     return {
         "ms": 1000 * first["seconds"] / count,
         "resume": second["wall"],

@@ -119,7 +119,7 @@ async def test_a_step_that_the_score_no_longer_asks_for_is_a_divergence(repo, in
     async with Conductor(repo, "r") as c:
         await c.step("a", lambda: 1)
         await c.step("b", lambda: 2)
-    with pytest.raises(Diverged, match="Step a#1 comes next in the journal, but .* b#1"):
+    with pytest.raises(Diverged, match=r"Step a#1 comes next in the journal, but .* b#1"):
         async with Conductor(repo, "r") as c:
             step = c.step("b", never)
             await (asyncio.gather(step, return_exceptions=True) if in_a_branch else step)

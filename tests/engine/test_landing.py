@@ -1,0 +1,134 @@
+"""Apply: one commit on the starting branch, or a refusal that costs the user nothing."""
+
+import os
+
+import pytest
+
+from h5i_tui import ApplyRefused, Conductor
+from h5i_tui.engine.errand import Errand
+from tests.support.repos import commit, git
+from tests.support.runs import state_of
+
+
+@pytest.fixture
+def land(repo, hire):
+    async def land(script, meanwhile=lambda: None, check=("true",), **options):
+        async with Conductor(repo, "r") as c:
+            artifact = await (await hire(c, "a", script)).work("Improve the text. Be brief.")
+            await c.verify(artifact, check)
+            await c.judge()
+            meanwhile()
+            return await c.apply(artifact, **options)
+
+    return land
+
+
+def subjects(repo, branch="main"):
+    return git(repo, "log", "--format=%s", branch).splitlines()
+
+
+async def test_a_candidate_lands_byte_for_byte_as_one_commit_by_the_user(repo, land):
+    script = r"""printf '\0\1\377' > blob; ln -s a.txt link; echo '#!/bin/sh' > 'é x.sh'
+    chmod +x ./*.sh
+    git add -A; git -c user.name=a -c user.email=a@a commit -qm mine; echo Added three."""
+    result = await land(script, check=["./é x.sh"])
+    assert result.target_commit_oid == git(repo, "rev-parse", "HEAD")
+    assert subjects(repo) == ["Improve the text", "Start the project"]
+    shown = git(repo, "log", "-1", "--format=%an%n%b")
+    assert shown.startswith("tester\n") and "Added three." in shown and "H5i-Run: r" in shown
+    assert (repo / "blob").read_bytes() == b"\0\1\377"
+    assert (repo / "link").is_symlink() and os.access(repo / "é x.sh", os.X_OK)
+    assert git(repo, "status", "--porcelain") == ""
+
+
+async def test_applying_again_makes_no_second_commit(repo, land):
+    result = await land("echo two >> a.txt")
+    commit(repo, {"a.txt": "rewritten\n"})
+    async with Errand(repo, "r") as errand:
+        again = await errand.apply(errand.state.selection())
+    assert again.target_commit_oid == result.target_commit_oid
+    assert len(subjects(repo)) == 3
+
+
+async def test_a_moved_branch_is_merged_and_tested_before_it_lands(repo, land):
+    def move():
+        commit(repo, {"b.txt": "theirs\n"})
+        (repo / "README.md").write_text("An edit in progress.\n")
+
+    await land("echo two >> a.txt", move)
+    assert (repo / "a.txt").read_text() == "one\ntwo\n"
+    assert git(repo, "status", "--porcelain") == "M README.md"
+    newest = list(state_of(repo, "r").verifications.values())[-1]
+    assert newest.tree_oid == git(repo, "rev-parse", "HEAD^{tree}")
+
+
+def ignore_and_write(repo):
+    (repo / ".git/info/exclude").write_text("new.txt\n")
+    (repo / "new.txt").write_text("mine\n")
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "why"),
+    [
+        (lambda repo: commit(repo, {"a.txt": "mine\n"}), "conflicts with newer commits in a.txt"),
+        (lambda repo: commit(repo, {"breaks": ""}), "tests fail on the merged tree"),
+        (lambda repo: (repo / "a.txt").write_text("mine\n"), "uncommitted changes in a.txt"),
+        (lambda repo: (repo / "a.txt").unlink(), "uncommitted changes in a.txt"),
+        (lambda repo: (repo / "new.txt").write_text("mine\n"), "new.txt"),
+        (ignore_and_write, "new.txt"),
+    ],
+    ids=["conflict", "red", "edited", "deleted", "untracked", "ignored"],
+)
+async def test_what_cannot_land_goes_on_a_branch_and_nothing_is_lost(repo, land, meanwhile, why):
+    def files():
+        return git(repo, "rev-parse", "HEAD"), {
+            p: p.read_bytes() for p in repo.glob("*.*t") if p.is_file()
+        }
+
+    before = []
+    with pytest.raises(ApplyRefused, match=why) as refusal:
+        await land(
+            "echo two >> a.txt; echo agent > new.txt",
+            lambda: (meanwhile(repo), before.append(files())),
+            check=["test", "!", "-e", "breaks"],
+        )
+    assert "branch h5i/r" in str(refusal.value)
+    assert [files()] == before
+    assert git(repo, "show", "h5i/r:new.txt") == "agent"
+
+
+async def test_it_lands_on_the_starting_branch_after_the_user_has_switched(repo, land):
+    await land("echo two >> a.txt", lambda: git(repo, "switch", "-qc", "elsewhere"))
+    assert (len(subjects(repo)), len(subjects(repo, "elsewhere"))) == (2, 1)
+    assert (repo / "a.txt").read_text() == "one\n"
+
+
+async def test_a_named_branch_leaves_the_current_one_alone(repo, land):
+    result = await land("echo two >> a.txt", branch="for-review", message="Add a line")
+    assert (result.branch, subjects(repo, "for-review")[0]) == ("for-review", "Add a line")
+    assert len(subjects(repo)) == 1
+
+
+async def test_a_later_revision_lands_on_top_of_the_first(repo, hire):
+    async with Conductor(repo, "r") as c:
+        a = await hire(c, "a", "head -n 1 > a.txt")
+        for task in ("First", "Second"):
+            await c.apply(await a.work(task), force=True)
+    assert subjects(repo) == ["Second", "First", "Start the project"]
+    assert (repo / "a.txt").read_text() == "Second\n"
+
+
+async def test_apply_needs_a_verdict_an_approval_or_force(repo, land):
+    with pytest.raises(ApplyRefused, match="no verdict selects it"):
+        await land("echo two >> a.txt", check=["false"])
+    await land("echo two >> a.txt", check=["false"], force=True)
+    assert state_of(repo, "r").applied[0].overrode_verdict
+
+
+async def test_none_of_the_users_hooks_runs_on_an_agents_files(repo, land, tmp_path):
+    for name in ("post-merge", "reference-transaction", "post-index-change"):
+        hook = repo / ".git/hooks" / name
+        hook.write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\n")
+        hook.chmod(0o755)
+    await land("echo two >> a.txt")
+    assert not (tmp_path / "ran").exists()
