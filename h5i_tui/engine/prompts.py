@@ -10,7 +10,7 @@ from h5i_tui.model.steps import Step
 _LONGEST_PATCH = 80_000
 _LONGEST_RECAP = 40_000
 
-_LEAVE_IT = (
+LEAVE_IT = (
     "Make your changes in the current directory and leave them there; they are collected when you "
     "finish, so there is no need to commit. Nobody can answer questions meanwhile. End with a "
     "short summary of what you changed and why."
@@ -29,11 +29,11 @@ class Shown(NamedTuple):
     folder: str | None
 
 
-def _paragraphs(*parts: str | None) -> str:
+def paragraphs(*parts: str | None) -> str:
     return "\n\n".join(part.strip("\n") for part in parts if part) + "\n"
 
 
-def _cut(text: str, longest: int) -> str:
+def cut(text: str, longest: int) -> str:
     if len(text) <= longest:
         return text
     return f"{text[:longest]}\n[{len(text) - longest:,} more characters are left out]"
@@ -41,12 +41,12 @@ def _cut(text: str, longest: int) -> str:
 
 def _describe(shown: Shown, longest: int = _LONGEST_PATCH) -> str:
     artifact = shown.artifact
-    return _paragraphs(
+    return paragraphs(
         f'<candidate id="{artifact.id}" author="{artifact.owner_agent}">',
         artifact.task and f"Its task: {artifact.task}",
         artifact.summary and f"Its author's summary: {artifact.summary}",
         shown.folder and f"All its files can be read in {shown.folder}",
-        _cut(shown.patch, longest),
+        cut(shown.patch, longest),
         "</candidate>",
     )
 
@@ -56,20 +56,20 @@ def with_materials(text: str, materials: Sequence[Shown]) -> str:
         return text
     each = _LONGEST_PATCH // len(materials)
     described = (_describe(one, each) for one in materials)
-    return _paragraphs(text, "You may draw on this work of your team:", *described)
+    return paragraphs(text, "You may draw on this work of your team:", *described)
 
 
 def work(task: str, materials: Sequence[Shown]) -> str:
-    return _paragraphs(with_materials(task, materials), _LEAVE_IT)
+    return paragraphs(with_materials(task, materials), LEAVE_IT)
 
 
 def revise(artifact: Artifact, review: Review) -> str:
-    return _paragraphs(
+    return paragraphs(
         f"The current directory holds candidate {artifact.id}. Revise it in the light of this "
         f"feedback from {review.reviewer}. Where the feedback is mistaken, say so instead.",
         artifact.task and f"The task: {artifact.task}",
         f"<feedback>\n{review.body}\n</feedback>",
-        _LEAVE_IT,
+        LEAVE_IT,
     )
 
 
@@ -77,7 +77,7 @@ def review(shown: Shown, *, own: bool) -> str:
     whose = (
         "your own candidate, as a demanding colleague would" if own else "a teammate's candidate"
     )
-    return _paragraphs(
+    return paragraphs(
         f"Review {whose}: does it do its task, correctly and with tests?",
         _describe(shown),
         _VERDICT,
@@ -86,11 +86,11 @@ def review(shown: Shown, *, own: bool) -> str:
 
 def ask(prompt: str, schema: dict[str, Any] | None) -> str:
     fitting = f"It must fit this JSON Schema: {json.dumps(schema)}" if schema else None
-    return _paragraphs(prompt, "Reply with one JSON value and nothing else.", fitting)
+    return paragraphs(prompt, "Reply with one JSON value and nothing else.", fitting)
 
 
 def ask_again(prompt: str, objection: str) -> str:
-    return _paragraphs(f"Your last reply could not be used: {_cut(objection, 4000)}", prompt)
+    return paragraphs(f"Your last reply could not be used: {cut(objection, 4000)}", prompt)
 
 
 def amendment(text: str) -> str:
@@ -106,7 +106,7 @@ def framed(prompt: str, additions: Iterable[str], *, continued: bool) -> str:
         "This turn was interrupted. What you had done is still in place: carry on from there."
     )
     additions = [*additions, *([carry_on] if continued else [])]
-    return _paragraphs(prompt, *additions) if additions else prompt
+    return paragraphs(prompt, *additions) if additions else prompt
 
 
 def recap(turns: Sequence[Step]) -> str:
@@ -114,9 +114,9 @@ def recap(turns: Sequence[Step]) -> str:
     told: list[str] = []
     room = _LONGEST_RECAP
     for step in reversed(turns):
-        asked, replied = _cut(step.prompts[0], 3000), _cut(step.replies[-1], 3000)
+        asked, replied = cut(step.prompts[0], 3000), cut(step.replies[-1], 3000)
         told.append(f"<turn>\nYou were asked:\n{asked}\nYou replied:\n{replied}\n</turn>")
         if (room := room - len(told[-1])) < 0:
             break
     opening = "Your earlier conversation in this run is not available. These were your turns:"
-    return _paragraphs(opening, *reversed(told)) if told else ""
+    return paragraphs(opening, *reversed(told)) if told else ""

@@ -17,6 +17,7 @@ from h5i_tui.model.records import Artifact, Verification, timestamp
 
 TIMEOUT_SECONDS = 1800.0
 _HEAD, _TAIL = 4_000, 12_000
+_NO_PUNCTUATION = str.maketrans("", "", "-:.")
 _MACHINE = pygit2.Signature("h5i-tui", "h5i-tui@localhost")
 
 
@@ -31,12 +32,7 @@ async def verify(
     must_run: bool = False,
 ) -> Verification:
     """`isolation` is what the score asked of this step; without it, the run's own applies."""
-    if isinstance(command, str | bytes) or not command:
-        raise BadInput(
-            f"{command!r} is not a verify command.",
-            remedy='Give the program and its arguments as a list, such as ["pytest", "-q"].',
-        )
-    argv = [str(word) for word in command]
+    argv = checked_command(command)
 
     async def check(key: str) -> Verification:
         sealing = _sealing_artifact(session, artifact, sealed_from) if sealed_from else None
@@ -66,7 +62,13 @@ async def verify(
     return await session.steps.perform(request, Verification, check)
 
 
-_NO_PUNCTUATION = str.maketrans("", "", "-:.")
+def checked_command(command: Sequence[str]) -> list[str]:
+    if isinstance(command, str | bytes) or not command:
+        raise BadInput(
+            f"{command!r} is not a verify command.",
+            remedy='Give the program and its arguments as a list, such as ["pytest", "-q"].',
+        )
+    return [str(word) for word in command]
 
 
 def stand_in_artifact(session: Session, name: str, commit: str) -> Artifact:

@@ -139,7 +139,8 @@ def _continued(run: RunState, earlier: Step, step: Step) -> Step:
     run.done_count -= earlier.state == "done"
     if step.key in run.gates:
         run.gates[step.key] = run.gates[step.key]._replace(withdrawn=False)
-    step = step._replace(spend=earlier.spend, attempts=earlier.attempts + 1)
+    failures = earlier.failures + (earlier.state == "failed")
+    step = step._replace(spend=earlier.spend, attempts=earlier.attempts + 1, failures=failures)
     if earlier.digest != step.digest:
         return step
     step = step._replace(draft=earlier.draft)

@@ -32,6 +32,8 @@ class Step(NamedTuple):
     """What a running turn is doing. It is queued while its agent is in an earlier turn."""
     spend: Spend = NOTHING_SPENT
     attempts: int = 1
+    failures: int = 0
+    """How many of the earlier attempts failed."""
     prompts: tuple[str, ...] = ()
     replies: tuple[str, ...] = ()
     draft: str | None = None

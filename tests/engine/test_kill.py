@@ -19,7 +19,7 @@ from tests.support.repos import git
 
 FULL = os.environ.get("CHAOS") == "full"
 SCORE = [sys.executable, Path(__file__).with_name("killable.py")]
-EVENTS = 51
+EVENTS = 49
 
 
 def finish_and_check(repo):
