@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 Api = Literal["anthropic", "openai"]
 
 _PROVIDERS: dict[Api, tuple[str, str]] = {
-    "anthropic": ("https://api.anthropic.com", "claude-sonnet-4-6"),
-    "openai": ("https://api.openai.com/v1", "gpt-5"),
+    "anthropic": ("https://api.anthropic.com", "claude-sonnet-5-6"),
+    "openai": ("https://api.openai.com/v1", "gpt-6.1-sol"),
 }
 """Each provider's address, and its model for an operator who names none."""
 _QUALIFIED = re.compile(r"([^:/]+)[:/](.+)")
@@ -77,11 +77,6 @@ class ModelRuntime:
         return [self._target(name) for name in names]
 
     async def run(self, turn: Turn, box: Box | None, host: TurnHost) -> str:
-        if turn.kind in ("work", "revise"):
-            raise TurnFailed(
-                f"Agent {turn.agent!r} is a model with no checkout, so it cannot {turn.kind}.",
-                remedy="Use it to ask and review; hire a coding agent to change files.",
-            )
         chain = self.chain(turn.model)
         # The conversation is its own token: what each side said, in turn.
         said: list[str] = json.loads(turn.conversation or "[]")
@@ -169,8 +164,10 @@ async def _reply(target: Target, said: list[str], effort: str | None, host: Turn
         raise TurnFailed(f"{target} failed: {str(error)[:500]}") from error
     if reply:
         host.emit(Logged("text", reply))
-    if response.finish_reason in ("length", "content_filter"):
-        raise TurnFailed(f"{target} was cut off; the reason given is {response.finish_reason}.")
+    # Only the provider's own word shows that a stream ended because the reply was complete.
+    ending = (response.provider_details or {}).get("finish_reason")
+    if ending is None or response.finish_reason in ("length", "content_filter"):
+        raise TurnFailed(f"The reply of {target} was cut off ({ending or 'the stream ended'}).")
     if not reply.strip():
         raise TurnFailed(f"{target} gave an empty reply.")
     return reply
@@ -191,7 +188,7 @@ def _client(target: Target) -> "Model":
 
 
 def _spend(usage: "RequestUsage", said: list[str], reply: str) -> Spend:
-    if not usage.total_tokens:  # Some local servers report nothing, which must not look free.
+    if not usage.total_tokens:  # A reply that came without a count must not look free.
         read, written = sum(map(len, said)), len(reply)
         return Spend(read // _CHARACTERS_A_TOKEN, output_tokens=written // _CHARACTERS_A_TOKEN)
     return Spend(
