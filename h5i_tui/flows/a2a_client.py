@@ -1,5 +1,6 @@
 """Remote agents as tools, over the Agent2Agent protocol. Only the request's text is sent."""
 
+import json
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
@@ -7,9 +8,8 @@ from typing import Any
 import anyio
 import httpx
 from a2a.client import A2ACardResolver, ClientConfig, ClientFactory
-from a2a.helpers import new_text_message
+from a2a.helpers import get_data_parts, new_text_message
 from a2a.types import AgentCard, GetTaskRequest, Part, Role, SendMessageRequest, Task, TaskState
-from google.protobuf.json_format import MessageToJson
 
 from h5i_tui.errors import suggest
 from h5i_tui.flows.dialogue import REQUEST_ARGUMENTS
@@ -57,7 +57,7 @@ def _outcome(task: Task) -> str:
 def _text(parts: Iterable[Part]) -> str:
     def shown(part: Part) -> str:
         if part.HasField("data"):
-            return str(MessageToJson(part.data, indent=None))
+            return json.dumps(*get_data_parts([part]))
         return part.text if part.HasField("text") else "[file left out]"
 
     return "\n".join(map(shown, parts))

@@ -162,7 +162,7 @@ class FlowRun:
 
     async def _delegate(self, supervisor: Node, call: Call) -> str:
         charge = partial(self._c.charge, delegations=1, agent=supervisor.id)
-        await self._c.scope(supervisor.id).step(f"delegate/{call.name}", charge)
+        await self._c.step(f"{supervisor.id}/delegate/{call.name}", charge)
         await self._hop(supervisor.id, call.name)
         return (await self._consult(self._graph.nodes[call.name], call.arguments["request"])).text
 
@@ -176,4 +176,4 @@ class FlowRun:
             )
             return await call_tool(call.name, tool, call.arguments)
 
-        return await self._c.scope(node.id).step(call.name, charged_call, inputs=call.arguments)
+        return await self._c.step(f"{node.id}/{call.name}", charged_call, inputs=call.arguments)

@@ -58,7 +58,6 @@ def hierarchy(depth):
     return spec("supervisor", [*bosses, agent(f"s{depth}")])
 
 
-# fmt: off
 ONE_FAULT = [
     (chain_of(31), "nodes", "too_many_nodes"),
     (spec("pipeline", []), "nodes", "no_first_node"),
@@ -78,34 +77,93 @@ ONE_FAULT = [
     (fan_of(7), "nodes.0", "too_many_branches"),
     (spec("debate", [FAN, A, B, MEET], *SECTION[:3]), "nodes.2", "bad_join"),
     (spec("pipeline", [A, MEET], "a m"), "nodes.1", "bad_join"),
-    (spec("debate", [FAN, A, B, MEET, bare("n", "join")], *SECTION[:3], "b n"), "nodes.0", "bad_join"),
-    (spec("debate", [JUDGE, FAN, A, B, MEET], *SECTION, "j p yes", "j m no"), "nodes.4", "bad_join"),
-    (spec("debate", [JUDGE, FAN, A, B, MEET], *SECTION, "j p yes", "j a no"), "nodes.2", "bad_branch"),
+    (
+        spec("debate", [FAN, A, B, MEET, bare("n", "join")], *SECTION[:3], "b n"),
+        "nodes.0",
+        "bad_join",
+    ),
+    (
+        spec("debate", [JUDGE, FAN, A, B, MEET], *SECTION, "j p yes", "j m no"),
+        "nodes.4",
+        "bad_join",
+    ),
+    (
+        spec("debate", [JUDGE, FAN, A, B, MEET], *SECTION, "j p yes", "j a no"),
+        "nodes.2",
+        "bad_branch",
+    ),
     (spec("debate", [FAN, A, MEET], "p a", "p m", "a m"), "nodes.0", "bad_branch"),
-    (spec("debate", [FAN, A, bare("b", "parallel"), C, D, MEET], *SECTION[:3], "b c", "b d", "c m", "d m"),
-     "nodes.2", "nested_fan_out"),
-    (spec("debate", [FAN, A, B, MEET, JUDGE], *SECTION, "m j", "j p no 2"), "edges.5", "loop_around_parallel"),
-    (spec("debate", [FAN, A, B, MEET, JUDGE], *SECTION, "m j", "j a no 2"), "edges.5", "loop_around_parallel"),
+    (
+        spec(
+            "debate",
+            [FAN, A, bare("b", "parallel"), C, D, MEET],
+            *SECTION[:3],
+            "b c",
+            "b d",
+            "c m",
+            "d m",
+        ),
+        "nodes.2",
+        "nested_fan_out",
+    ),
+    (
+        spec("debate", [FAN, A, B, MEET, JUDGE], *SECTION, "m j", "j p no 2"),
+        "edges.5",
+        "loop_around_parallel",
+    ),
+    (
+        spec("debate", [FAN, A, B, MEET, JUDGE], *SECTION, "m j", "j a no 2"),
+        "edges.5",
+        "loop_around_parallel",
+    ),
     (spec("critic_loop", [A, JUDGE], "j a no", "a j"), "edges.0", "unbounded_cycle"),
     (spec("critic_loop", [A, B], "a b", "b a - 2"), "edges.1.when", "missing_when"),
     (spec("router", [JUDGE, A], "j a no 2"), "edges.0.max_iterations", "cap_on_forward_edge"),
-    (spec("critic_loop", [A, JUDGE], "a j", "j a no 6"), "edges.1.max_iterations", "cap_out_of_range"),
-    (spec("critic_loop", [A, JUDGE], "a j", "j a no 0"), "edges.1.max_iterations", "cap_out_of_range"),
+    (
+        spec("critic_loop", [A, JUDGE], "a j", "j a no 6"),
+        "edges.1.max_iterations",
+        "cap_out_of_range",
+    ),
+    (
+        spec("critic_loop", [A, JUDGE], "a j", "j a no 0"),
+        "edges.1.max_iterations",
+        "cap_out_of_range",
+    ),
     (nested_loops(3), "edges.3", "loop_too_deep"),
     (spec("supervisor", [boss("s", "ghost")]), "nodes.0.children.0", "unknown_node"),
-    (spec("supervisor", [boss("s", "h"), bare("h", "human_approval") | {"prompt": "?"}], "s h"),
-     "nodes.0.children.0", "child_not_agent"),
-    (spec("supervisor", [boss("s", "a"), boss("t", "a"), A], "s t"), "nodes.1.children.0", "child_has_two_parents"),
+    (
+        spec("supervisor", [boss("s", "h"), bare("h", "human_approval") | {"prompt": "?"}], "s h"),
+        "nodes.0.children.0",
+        "child_not_agent",
+    ),
+    (
+        spec("supervisor", [boss("s", "a"), boss("t", "a"), A], "s t"),
+        "nodes.1.children.0",
+        "child_has_two_parents",
+    ),
     (spec("supervisor", [boss("s", "a"), A], "s a"), "edges.0.to", "child_has_edges"),
     (spec("supervisor", [boss("s", "j"), JUDGE]), "nodes.1.output", "child_has_labels"),
     (hierarchy(4), "nodes.3.children", "too_deep"),
     (spec("pipeline", [agent("a", model="gpt-5")]), "nodes.0.model", "model_not_allowed"),
     (spec("pipeline", [agent("a", tools=["catalog:clock"])]), "nodes.0.tools.0", "unknown_tool"),
     (spec("pipeline", [A], budgets={"timeout_s": 10**6}), "budgets.timeout_s", "over_ceiling"),
-    (spec("pipeline", [A, B], edges=[{"from": "a", "to": "b", "screen": True}]), "edges.0.screen", "not_supported"),
+    (
+        spec("pipeline", [A, B], edges=[{"from": "a", "to": "b", "screen": True}]),
+        "edges.0.screen",
+        "not_supported",
+    ),
     (spec("pipeline", [JUDGE, A], "j a yes"), "pattern", "pattern_mismatch"),
-    *[(spec(pattern, [A]), "pattern", "pattern_mismatch")
-      for pattern in ("router", "critic_loop", "fan_out_fan_in", "supervisor", "debate", "map_reduce")],
+    *[
+        (spec(pattern, [A]), "pattern", "pattern_mismatch")
+        for pattern in (
+            "router",
+            "critic_loop",
+            "fan_out_fan_in",
+            "supervisor",
+            "debate",
+            "map_reduce",
+        )
+    ],
     (spec("handoff", [JUDGE, A], "j a yes"), "pattern", "invalid"),
     (spec("pipeline", [A], spec_version=2, novelty=1), "spec_version", "newer_version"),
     (spec("pipeline", [agent("a", prompt="?")]), "nodes.0.prompt", "unknown_key"),
@@ -114,7 +172,6 @@ ONE_FAULT = [
     (spec("pipeline", [agent("../a")]), "nodes.0.id", "invalid"),
     ([], "", "invalid"),
 ]
-# fmt: on
 
 
 @pytest.mark.parametrize(("document", "place", "code"), ONE_FAULT, ids=[r[2] for r in ONE_FAULT])

@@ -54,7 +54,9 @@ async def test_a_node_uses_an_mcp_tool_and_a_remote_agent_once(repo, cast, regis
     assert docs.keys == far.keys == {f"Bearer {KEY}"}
     first, _, last = play.prompts["a"]
     assert all(told in first for told in ("Find articles.", '"query"', "Drafts prose."))
-    assert all(told in last for told in ("An article on git.", "A draft of notes."))
+    assert all(
+        told in last for told in ("An article on git.", 'A draft of notes.\n{"tone": "dry"}')
+    )
     spend = state_of(repo).spend
     assert (spend.tool_calls, spend.remote_calls, spend.delegations) == (2, 1, 1)
 

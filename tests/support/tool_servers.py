@@ -40,7 +40,12 @@ def library(calls):
 
 def writer(url, calls):
     """Answers with a task, or with a bare message when the request starts with "quick"."""
-    from a2a.helpers import new_task_from_user_message, new_text_message, new_text_part
+    from a2a.helpers import (
+        new_data_part,
+        new_task_from_user_message,
+        new_text_message,
+        new_text_part,
+    )
     from a2a.server.agent_execution import AgentExecutor
     from a2a.server.request_handlers import DefaultRequestHandler
     from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
@@ -58,7 +63,9 @@ def writer(url, calls):
             task = TaskUpdater(event_queue, context.task_id, context.context_id)
             if request == "impossible":
                 return await task.failed(new_text_message("Out of ink."))
-            await task.add_artifact([new_text_part(f"A draft of {request}.")])
+            await task.add_artifact(
+                [new_text_part(f"A draft of {request}."), new_data_part({"tone": "dry"})]
+            )
             return await task.complete()
 
         async def cancel(self, context, event_queue):
