@@ -26,6 +26,14 @@ class GitFailed(OrchestraError):
     """The git program reported an error."""
 
 
+class RemoteFailed(GitFailed):
+    """A git remote could not be reached, or refused."""
+
+
+class NeedsConsent(BadInput):
+    """It rests on fetched data. Show the message to the person, and go on only if they agree."""
+
+
 class JournalError(OrchestraError):
     """A run's journal cannot be read or written."""
 

@@ -73,6 +73,7 @@ class Exchange:
 
     def _news(self) -> list[tuple[events.Command, str]]:
         """What people have said that this exchange has not been offered yet."""
+        self._session.look()
         state = self._session.state
         news: list[tuple[events.Command, str]] = [
             (one, prompts.amendment(one.text)) for one in state.commands_of(events.TaskAmended)

@@ -9,6 +9,7 @@ from h5i_tui.model.timeline import Timeline
 from h5i_tui.store.journal import Journal
 from h5i_tui.store.repository import Repository
 from h5i_tui.store.segments import seal
+from h5i_tui.store.trust import Trust
 
 _NOT_CARRIED = (
     events.SpendReported,
@@ -23,11 +24,13 @@ def fork_run(repository: Repository, run: str, *, at: str | int | None, new: str
     """Fork before the step `at` began, or after that many events, or else at the end."""
     with Journal.open(repository, run) as source:
         length = _length_before(source.state, at) if isinstance(at, str) else at
-        return fork_timeline(repository, source.timeline, new, length=length, at=str(at or "end"))
+        return fork_timeline(
+            repository, source.run, source.timeline, new, length=length, at=str(at or "end")
+        )
 
 
 def fork_timeline(
-    repository: Repository, timeline: Timeline, new: str, *, length: int | None, at: str
+    repository: Repository, run: str, timeline: Timeline, new: str, *, length: int | None, at: str
 ) -> str:
     new = names.run_id(new)
     created = timeline.state.created
@@ -39,12 +42,15 @@ def fork_timeline(
         if repository.tip(fork.ref) or not fork.driver_lock.acquire():
             raise BadInput(f"There is a run {new!r} already.", remedy="Choose another id.")
         try:
-            origin = {"run": new, "forked_from": created.run, "forked_at": at, "at": 0.0}
+            origin = {"run": new, "forked_from": run, "forked_at": at, "at": 0.0}
             # A fork that was killed half-way has no ref yet; its lines must not count twice.
             fork.discard_unsealed()
             fork.append(created.model_copy(update=origin), sync=False)
             _copy(_carried(timeline, past, length), fork)
             commits = {created.base, *(one.commit_oid for one in past.submissions.values())}
+            if Trust.of(repository, run).unaccepted(timeline.authors):
+                # Copying them under this clone's name must not make others' results its own.
+                Trust(repository, new, fetched_as_ours=len(fork.timeline)).save()
             seal(repository, new, keep=sorted(commits))
         finally:
             fork.driver_lock.release()
@@ -63,8 +69,8 @@ def _length_before(state: RunState, key: str) -> int:
 def _carried(timeline: Timeline, past: RunState, length: int) -> Iterator[events.Event]:
     settled = {key: step for key, step in past.steps.items() if step.is_settled}
     acted_on = {gate.acted_on for key, gate in past.gates.items() if key in settled}
-    amendments = {one.id for one in past.commands_of(events.TaskAmended)}
-    for position, event in enumerate(timeline.events(0, length)):
+    amendments = {one.id for one in past.commands_of(events.TaskAmended) if one.id in past.taken}
+    for position, event in enumerate(map(timeline.effective, timeline.events(0, length))):
         if isinstance(event, events.StepEvent):
             step = settled.get(event.key)
             # A gate keeps its first opening through any number of attempts.

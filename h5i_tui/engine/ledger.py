@@ -18,7 +18,7 @@ _FLOWING: tuple[Measure, ...] = ("tokens", "cost_usd", "seconds")
 
 
 def starting_limits(session: "Session", asked: Budget | None) -> Budget:
-    """The lowest that the operator, the project and the score name, unless a person set another."""
+    """The lowest that the operator, the project and the score name. A person can set another."""
     ceilings = session.settings.budget.limits()
     limits = dict(ceilings)
     for budget in (session.project.budget, asked, session.directions.budget):
@@ -29,8 +29,6 @@ def starting_limits(session: "Session", asked: Budget | None) -> Budget:
                     f"The limit on {measure} is {ceilings[measure]:,}, not the {limit:,} asked "
                     f"for: that is the ceiling under [budget] in {config_file()}."
                 )
-    for change in session.state.commands_of(events.BudgetSet):
-        limits |= change.limits.limits()
     return Budget.model_validate(limits)
 
 

@@ -4,7 +4,6 @@ All that goes in and out is plain data, so a seat could as well be on another ma
 """
 
 import json
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 from h5i_tui.runtimes.turn import Conversing, Logged, Runtime, Turn, TurnEvent, TurnHost
 from h5i_tui.sandbox.access import Tier
 from h5i_tui.sandbox.workspace import Checkout, Workspace
+from h5i_tui.store.files import write_whole
 
 
 @dataclass(frozen=True)
@@ -51,13 +51,7 @@ class Seat:
     def remember(self, memory: Memory) -> None:
         if memory != self.memory:
             self.memory = memory
-            self._memory_file.parent.mkdir(parents=True, exist_ok=True)
-            draft = self._memory_file.with_suffix(".new")
-            with draft.open("w") as file:
-                json.dump(vars(memory), file)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self._memory_file)
+            write_whole(self._memory_file, json.dumps(vars(memory)))
 
     async def begin(self, turn: Memory, commit: str) -> None:
         """Make the checkout that commit, for that turn to work on."""

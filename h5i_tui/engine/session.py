@@ -18,7 +18,8 @@ from h5i_tui.engine.ledger import Ledger, starting_limits
 from h5i_tui.engine.notify import Occasion, notify
 from h5i_tui.engine.steering import Steering
 from h5i_tui.engine.steps import Steps
-from h5i_tui.errors import AlreadyDriven, JournalError, OrchestraError, RunStopped
+from h5i_tui.engine.vetting import objection, require_accepted
+from h5i_tui.errors import AlreadyDriven, JournalError, NeedsConsent, OrchestraError, RunStopped
 from h5i_tui.model import events
 from h5i_tui.model.budget import Budget
 from h5i_tui.model.logline import SCORE
@@ -34,6 +35,7 @@ from h5i_tui.store.sealer import Sealer
 from h5i_tui.store.segments import seal
 
 if TYPE_CHECKING:
+    from h5i_tui.engine.sync import Syncer
     from h5i_tui.sandbox.workspace import Workspace
 
 Value = TypeVar("Value")
@@ -58,6 +60,7 @@ class Session:
         self.journal = Journal(repository, run)
         self.log = LogWriter(repository, run, self.journal.secrets)
         self.sealer = Sealer(repository, run, self.log)
+        self.syncer = _syncer(repository, run, directions)
         self.ledger = Ledger(self)
         self.steering = Steering(self)
         self.isolation: str | None = None
@@ -126,17 +129,21 @@ class Session:
             self.record(created)
         self._earlier_end = self.state.ended
         self._say_who_drove()
-        self.steering.catch_up(starting=True)
+        require_accepted(journal, self.settings)
         started = events.WorkerStarted(
             host=socket.gethostname(),
             pid=os.getpid(),
             by=self.repository.person(),
+            follows=dict(journal.timeline.heads),
             limits=starting_limits(self, budget),
             recipe=self.directions.recipe,
         )
         self._started = self.record(started, sync=True)
+        self.steering.catch_up(starting=True)
         seal(self.repository, self.run, keep=[created.base] if created else [])
         self.sealer.start()
+        if self.syncer:
+            self.syncer.start()
         if launch := self.directions.recipe or _this_script():
             remember_launch(self.repository, self.run, launch)
         else:
@@ -205,6 +212,8 @@ class Session:
         self.log.close()
         self.journal.close()
         self.journal.driver_lock.release()
+        if self.syncer and self._started:
+            self.syncer.finish()
 
     # Writing
 
@@ -275,7 +284,7 @@ class Session:
             await anyio.sleep(_POLL_SECONDS)  # Lets the steps that start with it be listed too.
             self.halt(RunStopped("This was a dry run."))
         if self._drives:
-            self._look()
+            self.look()
             self.ledger.enforce()
             if self.state.paused:
                 await self.until(lambda: not self.state.paused)
@@ -283,15 +292,13 @@ class Session:
 
     async def until(self, condition: Callable[[], object]) -> None:
         """Wait for commands to make the condition true."""
-        self._look()
+        self.look()
         while not condition():
             await self._news.wait()
-            self._look()
+            self.look()
 
-    def _look(self) -> None:
-        if self.steering.catch_up():
-            self._news.set()
-            self._news = anyio.Event()
+    def look(self) -> None:
+        """Act on whatever people and other clones have added."""
         worker = self.state.worker
         if worker and self._started and worker.writer != self._started.writer:
             self.halt(
@@ -300,6 +307,14 @@ class Session:
                     remedy=f"Follow it with `h5i-tui attach {self.run} --remote REMOTE`.",
                 )
             )
+        if self._started and len(self.journal.timeline.authors) > 1:
+            try:
+                require_accepted(self.journal, self.settings)
+            except NeedsConsent as error:
+                self.halt(RunStopped(str(error), remedy=error.remedy))
+        if self._started and not self.halted and self.steering.catch_up():
+            self._news.set()
+            self._news = anyio.Event()
 
     # Tasks
 
@@ -321,7 +336,7 @@ class Session:
             self.journal.refresh()
         except JournalError as error:
             raise self.halt(error) from None
-        self._look()
+        self.look()
         if self.state.past_replay:
             self.ledger.enforce()
 
@@ -370,7 +385,7 @@ class Session:
         async with workspace:
             self.journal.secrets.add(workspace.secrets)
             for allowed in self.state.commands_of(events.HostAllowed):
-                if self.repository.is_writer(allowed.writer):
+                if not objection(self.journal, self.settings, allowed):
                     workspace.allow_host(allowed.host)
             task_status.started(workspace)
             await anyio.sleep_forever()
@@ -385,6 +400,15 @@ class Session:
     def note_refusal(self, key: str, agent: str | None, host: str) -> None:
         if host not in self.state.refused_hosts and len(self.state.refused_hosts) < 200:
             self.record(events.HostRefused(key=key, agent=agent, host=host))
+
+
+def _syncer(repository: Repository, run: str, directions: Directions) -> "Syncer | None":
+    if directions.remote is None:
+        return None
+    from h5i_tui.engine.sync import Syncer
+    from h5i_tui.store.remote import Remote
+
+    return Syncer(Remote.named(repository, directions.remote, unattended=True), run)
 
 
 def _this_script() -> dict[str, Any] | None:

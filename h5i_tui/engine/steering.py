@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from h5i_tui.engine.vetting import objection
 from h5i_tui.errors import RunStopped
 from h5i_tui.model import events
 
@@ -29,23 +30,11 @@ class Steering:
             self._seen.add(command.id)
             if command.id in session.state.taken or isinstance(command, _FOR_PEOPLE):
                 continue
-            refused = self._objection(command) or self._act(command, starting)
+            refused = objection(session.journal, session.settings, command)
+            refused = refused or self._act(command, starting)
             if refused or not isinstance(command, _TAKEN_ELSEWHERE):
                 session.record(events.CommandTaken(command=command.id, refused=refused))
         return True
-
-    def _objection(self, command: events.Command) -> str:
-        session = self._session
-        if session.repository.is_writer(command.writer):
-            return ""
-        if isinstance(command, events.BudgetSet):
-            ceilings = session.settings.budget.limits()
-            for measure, limit in command.limits.limits().items():
-                if limit > ceilings.get(measure, limit):
-                    return f"another clone cannot raise {measure} above this machine's ceiling"
-        if isinstance(command, events.HostAllowed):
-            return "only the machine that drives the run can open its sandboxes to a host"
-        return ""
 
     def _act(self, command: events.Command, starting: bool) -> str:
         """Returns why it could not."""

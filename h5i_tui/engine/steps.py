@@ -15,7 +15,7 @@ from h5i_tui.engine.results import Result, record_failure, restore_failure
 from h5i_tui.errors import BadInput, LabelInUse, RunStopped, StepCancelled
 from h5i_tui.model import events
 from h5i_tui.model.records import Record
-from h5i_tui.model.steps import Step
+from h5i_tui.model.steps import BY_HAND, Step
 
 if TYPE_CHECKING:
     from h5i_tui.engine.session import Session
@@ -143,7 +143,7 @@ class Steps:
         frame = self._current_frame()
         count = frame.counts.get(label, 0) + 1
         if self._session.errand_of and frame.key is None:
-            return frame.key_for(f"person/{label}", self._session.opened_at_clock + count)
+            return frame.key_for(BY_HAND + label, self._session.opened_at_clock + count)
         return frame.key_for(label, count)
 
     @property

@@ -60,6 +60,8 @@ class WorkerStarted(Event, frozen=True):
     host: str
     pid: int
     by: str = ""
+    follows: dict[str, int] = {}
+    """Writer -> the last of its events that this session knew of when it started."""
     limits: Budget | None = None
     recipe: dict[str, Any] | None = None
     """How the run was launched. From a fetched ref it is only data, shown before it is run."""
@@ -73,7 +75,7 @@ class WorkerEnded(Event, frozen=True):
 
 
 class HistoryForked(Event, frozen=True):
-    """Two clones drove while apart. What one of them did meanwhile now lives in another run."""
+    """Two clones drove while apart. What one of them did meanwhile was copied to `fork`."""
 
     kind: Literal["history.forked"] = "history.forked"
     of_writer: str

@@ -90,15 +90,19 @@ def _worker_started(run: RunState, event: events.WorkerStarted) -> None:
     run.sessions.append(event)
     run.ended = run.budget_hit = run.ticking_since = None
     run.paused = run.past_replay = run.archived = False
-    run.limits = event.limits.limits() if event.limits else {}
+    _set_limits(run, event)
+
+
+def _set_limits(run: RunState, worker: events.WorkerStarted) -> None:
+    run.limits = worker.limits.limits() if worker.limits else {}
+    for change in run.commands_of(events.BudgetSet):
+        run.limits |= change.limits.limits()
 
 
 @_on(events.WorkerEnded)
 def _worker_ended(run: RunState, event: events.WorkerEnded) -> None:
-    # A driver that was taken over may still report its own end.
-    if run.worker is None or run.worker.writer == event.writer:
-        _interrupt_all(run, event.at)
-        run.ended = event
+    _interrupt_all(run, event.at)
+    run.ended = event
 
 
 def _interrupt_all(run: RunState, at: float) -> None:
@@ -335,9 +339,7 @@ def _undo(run: RunState, command: str) -> None:
     if worker := run.worker:
         pauses = [one for one in run.commands_of(events.PauseSet) if one.order > worker.order]
         run.paused = bool(pauses) and pauses[-1].paused
-        run.limits = worker.limits.limits() if worker.limits else {}
-        for change in run.commands_of(events.BudgetSet):
-            run.limits |= change.limits.limits()
+        _set_limits(run, worker)
 
 
 @_on(events.PauseSet)

@@ -10,6 +10,8 @@ GateState = Literal["open", "approved", "rejected", "withdrawn"]
 Activity = Literal["", "queued", "working", "quiet", "limited"]
 
 TURN_OPS = frozenset({"work", "revise", "review", "reflect", "ask"})
+BY_HAND = "by-hand/"
+"""Starts the key of a step that a person asked for, and no score."""
 FOLLOW_UP = "follow-up"
 """The label of the step in which a score takes what people have added."""
 

@@ -2,13 +2,17 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from typing import cast
 
-from h5i_tui.model.events import Command, Event, HistoryForked, RunCreated, decode
+from h5i_tui.model.events import Command, Event, HistoryForked, RunCreated, WorkerStarted, decode
 from h5i_tui.model.fold import fold
+from h5i_tui.model.lineage import Beginning, Lineage
 from h5i_tui.model.state import RunState
 
 _FIRST_SPACING = 2048
 _MOST_CHECKPOINTS = 64
+_BEGINNINGS = (RunCreated, WorkerStarted)
+_REMARKS = frozenset({*Command.__subclasses__(), HistoryForked, Event})
 
 
 class Timeline:
@@ -24,8 +28,10 @@ class Timeline:
         """Replaced when an event arrives late, so hold the timeline and not this."""
         self.heads: dict[str, int] = {}
         """Writer -> its highest sequence number here."""
+        self.authors: dict[str, int] = {}
+        """The same, for the events of steps and drivers alone."""
+        self.lineage = Lineage()
         self._last_order = (0, "", 0)
-        self._forks: list[HistoryForked] = []
         self._checkpoints = [RunState()]
         self._spacing = _FIRST_SPACING if self._seekable else 0
 
@@ -50,8 +56,9 @@ class Timeline:
                 continue
             self.heads[event.writer] = event.seq
             position = self._insert(event, line)
-            if isinstance(event, HistoryForked):
-                self._forks.append(event)
+            if type(event) not in _REMARKS:
+                self.authors[event.writer] = event.seq
+            if type(event) in _BEGINNINGS and self.lineage.add(cast(Beginning, event), self.heads):
                 stale_from = 0
             elif stale_from is not None or position < self.state.length:
                 stale_from = position if stale_from is None else min(stale_from, position)
@@ -64,8 +71,12 @@ class Timeline:
         """The state after the first `length` events, as a copy of the caller's own."""
         state = self._checkpoints[self._checkpoint_count(length) - 1].copy()
         for event in self.events(state.length, length):
-            fold(state, self._surviving(event))
+            fold(state, self.effective(event))
         return state
+
+    def effective(self, event: Event) -> Event:
+        """The event, or an empty one in its place if its driver did it apart from the others."""
+        return event if self.lineage.counts(event) else Event(kind="apart", at=event.at)
 
     def _insert(self, event: Event, line: bytes) -> int:
         order = event.order
@@ -78,7 +89,7 @@ class Timeline:
         return position
 
     def _advance(self, event: Event) -> None:
-        fold(self.state, self._surviving(event) if self._forks else event)
+        fold(self.state, self.effective(event))
         if self._spacing and self.state.length % self._spacing == 0:
             self._checkpoints.append(self.state.copy())
             if len(self._checkpoints) > _MOST_CHECKPOINTS:  # Keeps memory in proportion to the run.
@@ -93,13 +104,3 @@ class Timeline:
 
     def _checkpoint_count(self, length: int) -> int:
         return bisect_right(self._checkpoints, length, key=lambda state: state.length)
-
-    def _surviving(self, event: Event) -> Event:
-        """A driver's event that moved to a fork keeps its place here, and has no effect."""
-        moved = any(
-            fork.of_writer == event.writer and fork.first <= event.seq <= fork.last
-            for fork in self._forks
-        )
-        if moved and not isinstance(event, Command | HistoryForked | RunCreated):
-            return Event(kind="moved", at=event.at)
-        return event

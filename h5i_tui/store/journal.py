@@ -220,7 +220,7 @@ class Journal:
         if H5I_LOG in tree:
             self._translate_from_h5i()
             return {}
-        self._check_format(int(_content(opened, tree[FORMAT_FILE].id)))
+        check_format(self.run, int(_content(opened, tree[FORMAT_FILE].id)))
         segments = sorted(
             (segment, f"{self.ref}:{path}", entry.id)
             for path, entry in files_in(tree, self._seen, visited)
@@ -267,15 +267,16 @@ class Journal:
                 missing = f"events {expected} to {event.seq - 1} of writer {event.writer}"
                 self._unreadable[f"{self.ref}: {missing} are missing"] = None
             if isinstance(event, RunCreated):
-                self._check_format(event.format)
+                check_format(self.run, event.format)
             yield entry
 
-    def _check_format(self, version: int) -> None:
-        if version > FORMAT:
-            raise JournalError(
-                f"Run {self.run!r} is in journal format {version}; this h5i-tui reads {FORMAT}.",
-                remedy="Upgrade h5i-tui to open it.",
-            )
+
+def check_format(run: str, version: int) -> None:
+    if version > FORMAT:
+        raise JournalError(
+            f"Run {run!r} is in journal format {version}; this h5i-tui reads {FORMAT}.",
+            remedy="Upgrade h5i-tui to open it.",
+        )
 
 
 def _content(opened: pygit2.Repository, blob: pygit2.Oid) -> bytes:

@@ -32,14 +32,14 @@ def ref_lock(repository: Repository, run: str) -> AbstractContextManager[None]:
 def add_to_ref(
     repository: Repository,
     ref: str,
-    files: Mapping[str, bytes],
+    files: Mapping[str, bytes | pygit2.Oid],
     *,
     subject: str,
     keep: Sequence[str] = (),
 ) -> None:
     """Commit `files` on top of the ref, with `keep` as further parents. Hold `ref_lock`."""
     for attempts_left in reversed(range(_ATTEMPTS)):
-        _clear_stale_lock(repository, ref)
+        clear_stale_lock(repository, ref)
         stream = _import_stream(ref, repository.tip(ref), files, subject, keep)
         try:
             git(
@@ -59,7 +59,11 @@ def add_to_ref(
 
 
 def _import_stream(
-    ref: str, tip: str | None, files: Mapping[str, bytes], subject: str, keep: Sequence[str]
+    ref: str,
+    tip: str | None,
+    files: Mapping[str, bytes | pygit2.Oid],
+    subject: str,
+    keep: Sequence[str],
 ) -> Iterator[bytes]:
     # Unique, since git refuses to write the very pack that a failed attempt has left half there.
     address = os.urandom(4).hex().encode()
@@ -70,14 +74,15 @@ def _import_stream(
     for commit in keep:
         yield b"merge %s\n" % commit.encode()
     for path, content in files.items():
-        yield b"M 100644 inline %s\ndata %d\n" % (path.encode(), len(content))
-        yield content
-        yield b"\n"
+        if isinstance(content, bytes):
+            yield b"M 100644 inline %s\ndata %d\n%s\n" % (path.encode(), len(content), content)
+        else:
+            yield f"M 100644 {content} {path}\n".encode()
     yield b"done\n"
 
 
-def _clear_stale_lock(repository: Repository, ref: str) -> None:
-    """Under `ref_lock`, git's own lock on the ref is either gone in an instant or was abandoned."""
+def clear_stale_lock(repository: Repository, ref: str) -> None:
+    """Under our own lock, git's lock on the ref is gone in an instant or was abandoned."""
     lock = repository.common_dir / f"{ref}.lock"
     deadline = time.monotonic() + _STALE_LOCK_SECONDS
     while lock.exists() and time.monotonic() < deadline:

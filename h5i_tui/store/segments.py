@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+import pygit2
+
 from h5i_tui.model.events import FORMAT, decode
 from h5i_tui.model.names import JOURNAL_REFS
 from h5i_tui.store import wal
@@ -44,6 +46,19 @@ class Segment(NamedTuple):
                     ends.append(decode(line))
                     break
         return cls(ends[0].writer, ends[0].seq, ends[1].seq) if ends else None
+
+
+def last_sealed(tree: pygit2.Tree) -> dict[str, int]:
+    """Writer -> the last of its events in the tree, from the segments' names alone."""
+    heads = {}
+    for writer in tree["events"].peel(pygit2.Tree) if "events" in tree else ():
+        path, entry = f"events/{writer.name}", writer
+        while isinstance(entry, pygit2.Tree) and len(entry):
+            entry = entry[len(entry) - 1]
+            path += f"/{entry.name}"
+        if segment := Segment.at(path):
+            heads[segment.writer] = segment.last
+    return heads
 
 
 def seal(repository: Repository, run: str, *, keep: Sequence[str] = ()) -> None:

@@ -1,0 +1,14 @@
+import os
+import threading
+from pathlib import Path
+
+
+def write_whole(path: Path, text: str) -> None:
+    """A reader, or a restart after a crash, finds the old content or the new and never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{path.name}.{threading.get_native_id()}.new")
+    with draft.open("w") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
