@@ -13,10 +13,10 @@ from pydantic import (
     model_validator,
 )
 
-from h5i_tui.control.recipe import TIERS
 from h5i_tui.errors import BadInput, suggest
 from h5i_tui.patterns.job_options import MOST_ROUNDS, Job, Seat
 from h5i_tui.runtimes.registry import BUILT_IN, detect_runtimes, runtime_names
+from h5i_tui.sandbox.access import TIERS
 from h5i_tui.settings.files import explain, read_text, read_toml
 from h5i_tui.settings.operator import load_settings
 from h5i_tui.settings.section import Section

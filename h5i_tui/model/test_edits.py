@@ -165,13 +165,15 @@ class _Inspection:
         """A new test may skip itself, say on another platform: that takes nothing away."""
         pending: list[str] = []
         depth: int | None = None  # The indentation of the new test that we are in.
+        is_marked = False  # By an attribute such as #[test], with the function still to come.
         for line in filter(str.strip, added):
             indent = len(line) - len(line.lstrip())
-            if depth is not None and indent > depth:
+            if is_marked or (depth is not None and indent > depth):
+                is_marked = is_marked and bool(_DECORATOR.match(line))
                 continue
             depth = None
             if test_files.defined_test(line) in self._new_tests and ".only" not in line:
-                pending, depth = [], indent
+                pending, depth, is_marked = [], indent, bool(_DECORATOR.match(line))
             elif pending or _DECORATOR.match(line):
                 pending.append(line)
             else:
@@ -209,17 +211,25 @@ def _parse(patch: str) -> Iterator[_File]:
         head, _, hunks = section.partition("\n@@")
         names, *facts = head.split("\n")
         # Both halves name the same path, unless the facts below say that it was renamed.
-        path = names[: len(names) // 2].strip('"').partition("/")[2]
+        path = _unquoted(names[: len(names) // 2]).partition("/")[2]
         file = _File(path, path)
         for fact in facts:
             file.created |= fact.startswith(("new file", "copy from"))
             file.deleted |= fact.startswith("deleted file")
             if fact.startswith("rename from "):
-                file.before = fact.removeprefix("rename from ").strip('"')
+                file.before = _unquoted(fact.removeprefix("rename from "))
             elif fact.startswith("rename to "):
-                file.after = fact.removeprefix("rename to ").strip('"')
+                file.after = _unquoted(fact.removeprefix("rename to "))
         for run in re.findall(r"(?:^[-+\\].*\n?)+", f"@@{hunks}", flags=re.MULTILINE):
             lines = run.split("\n")
             removed, added = ([one[1:] for one in lines if one[:1] == sign] for sign in "-+")
             file.blocks.append(_Block(removed, added))
         yield file
+
+
+def _unquoted(path: str) -> str:
+    """git writes an unusual name in quotes, with its bytes escaped as in C."""
+    if not path.startswith('"'):
+        return path
+    escaped = path.strip('"').encode().decode("unicode_escape", errors="replace")
+    return escaped.encode("latin-1", errors="replace").decode(errors="replace")

@@ -206,9 +206,7 @@ class _Work:
             if revised.tree_oid != candidate.tree_oid:
                 self._latest[name] = revised
                 return True
-            asked = (
-                f"{question}\n\n{name} changed nothing after the note, and said: {revised.summary}"
-            )
+            asked = f"{question}\n\n{name} changed nothing, and said: {revised.summary}"
         return False
 
     async def _answer_to(self, question: str, candidate: Artifact) -> GateAnswer | None:

@@ -39,7 +39,8 @@ async def judge_panel(
     """Every judge scores every candidate (by default, every submission), unaware of the others."""
     require_team("A panel", judges, least=1)
     run = await c.status()
-    candidates = run.submissions if candidates is None else candidates
+    if candidates is None:
+        candidates = sorted(run.submissions, key=lambda one: one.id)
     if not candidates:
         raise PatternMisuse(
             "The panel has no submissions to judge.", remedy="Call it after an agent's work."

@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Annotated, Any, TypeVar
 
 import pygit2
-from pydantic import AwareDatetime, BaseModel, Field, GetPydanticSchema
-from pydantic_core import core_schema
+from pydantic import BaseModel, BeforeValidator, Field
 
+from h5i_tui.model.events import Moment
 from h5i_tui.model.names import JOURNAL_REFS
 from h5i_tui.store.repository import Repository
 
@@ -25,20 +25,11 @@ _LARGEST_CAPTURE = 16 << 20
 _SHA256 = re.compile(r"sha256:([0-9a-f]{64})")
 
 
-def _seconds(moment: datetime) -> float:
-    if not 0 <= (seconds := moment.timestamp()) < 1e11:
-        raise ValueError("the time is out of range")
-    return seconds
+def _seconds(text: object) -> float:
+    return datetime.fromisoformat(str(text)).timestamp()
 
 
-Time = Annotated[
-    float,
-    GetPydanticSchema(
-        lambda _, schema_of: core_schema.no_info_after_validator_function(
-            _seconds, schema_of(AwareDatetime)
-        )
-    ),
-]
+Time = Annotated[Moment, BeforeValidator(_seconds)]
 """Written as a date and time, and held as seconds since 1970."""
 
 
