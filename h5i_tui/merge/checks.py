@@ -21,6 +21,8 @@ def check(merged: Source, base: Source, ours: Source, theirs: Source) -> None:
     """Raise Declined if the merge has a fault that it cannot have inherited from a side."""
     if MARKER.search(merged.text):
         raise Declined("the file holds conflict markers")
+    if name := _stale_name(merged, base, ours, theirs):
+        raise Declined(f"one side removes {_shown(name)} and the other uses it")
     if merged.text in (ours.text, theirs.text):
         return
     for faults in (_unbalanced_brackets, _syntax_errors, _rejections):
@@ -29,8 +31,6 @@ def check(merged: Source, base: Source, ours: Source, theirs: Source) -> None:
     if (repeated := _repeats(merged)) and (new := repeated - (_repeats(ours) | _repeats(theirs))):
         _, name = next(iter(new))
         raise Declined(f"{_shown(name)} would be defined twice")
-    if name := _stale_name(merged, base, ours, theirs):
-        raise Declined(f"one side removes {_shown(name)} and the other uses it")
 
 
 def _shown(name: bytes) -> str:
@@ -96,12 +96,13 @@ def _repeats(source: Source) -> Counter[tuple[bytes, bytes]]:
 
 
 def _stale_name(merged: Source, base: Source, ours: Source, theirs: Source) -> bytes | None:
-    """An identifier that one side removed from the whole file and the other's new code uses."""
+    """A name that one side removed from the whole file and the other's new code uses."""
     removed = base.words - (ours.words & theirs.words)
+    is_data = merged.language.family == "data"
     if merged.language.family in ("code", "data") and removed & merged.words:
         for use in WORD.finditer(merged.text):
             if use[0] in removed:
                 node = next(Span(merged, *use.span()).enclosing())
-                if node.type.endswith(("identifier", "alias_name")):
+                if node.type.endswith("identifier") or (is_data and node.type != "comment"):
                     return use[0]
     return None

@@ -1,8 +1,7 @@
 """A three-way merge of one file that settles the conflicts which need no judgement."""
 
 from codecs import BOM_UTF8
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from h5i_tui.merge.checks import check
 from h5i_tui.merge.diff import edits, groups, pieces
@@ -20,8 +19,7 @@ MOST_CONFLICTED_BYTES = 200_000
 MOST_NEAR_MISSES = 3
 
 
-@dataclass(frozen=True)
-class Resolution:
+class Resolution(NamedTuple):
     text: str | None
     """The merged file, or None if the resolver declined."""
     reason: str
@@ -40,6 +38,8 @@ def explain(base: str, ours: str, theirs: str, path: str) -> Resolution:
         merged = _merge_file(texts, path)
     except Declined as declined:
         return Resolution(None, str(declined))
+    except RecursionError:
+        return Resolution(None, "nested too deeply to parse")
     reason = ", ".join(dict.fromkeys(merged.reasons)) or "separate edits merged"
     return Resolution(merged.text.decode(errors="surrogatepass"), reason)
 

@@ -1,6 +1,8 @@
 """One version of a file, stretches of it, and the conflicts that three stretches make."""
 
+import math
 import re
+import time
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
@@ -16,6 +18,10 @@ WORD = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
 TOKEN = re.compile(
     rb"v?\d\w*(?:[.:-]\d\w*(?:[.-](?:dev|alpha|beta|pre|rc)\w*)?)*|[\w\x80-\xff]+|[-+*/%&|^<>=!]+|\S"
 )
+# The YAML grammar crashes the process at about 250 levels, and a column can open two.
+_TOO_DEEP = re.compile(rb"^(?:[ \t>]|[-?:*+] ){120}", re.MULTILINE)
+_CHUNK = 1024
+_LONGEST_PARSE_SECONDS = 2
 
 
 class Declined(Exception):
@@ -34,7 +40,7 @@ class Source:
             return None
         # The grammar rejects Rust 2015's try! macro; a name of the same length keeps offsets true.
         text = self.text.replace(b"try!", b"tri!") if self.language is RUST else self.text
-        return Parser(load_grammar(self.language.grammar)).parse(text).root_node
+        return _parse(text, self.language.grammar)
 
     @cached_property
     def words(self) -> frozenset[bytes]:
@@ -118,6 +124,22 @@ class Settled:
     def in_a_row(parts: "list[Settled]") -> "Settled":
         reasons = tuple(reason for part in parts for reason in part.reasons)
         return Settled(b"".join(part.text for part in parts), reasons)
+
+
+def _parse(text: bytes, grammar: str) -> Node:
+    """Parse in bounded time. On some broken files a grammar takes quadratic time."""
+    if _TOO_DEEP.search(text):
+        raise Declined("nested too deeply to parse")
+    deadline = time.thread_time() + _LONGEST_PARSE_SECONDS
+
+    def read(offset: int, _: object) -> bytes:
+        return text[offset : offset + _CHUNK] if time.thread_time() < deadline else b""
+
+    tree = Parser(load_grammar(grammar)).parse(read)
+    if time.thread_time() >= deadline:
+        raise Declined("too slow to parse")
+    deadline = math.inf  # A node's text is fetched through `read` too.
+    return tree.root_node
 
 
 def indent(line: bytes) -> int:

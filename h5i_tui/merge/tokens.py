@@ -134,11 +134,13 @@ def _changed(group: Group, versions: list[Tokens]) -> Settled | None:
 def _respaced(edit: Run, base: Run, other: Run) -> Settled | None:
     """One side's tokens, after the other side's spacing if only that side changed it."""
     old, mine, yours = (run.tokens.gap(run.indexes.start) for run in (base, edit, other))
+    if other.words == base.words and other.text.lstrip() != base.text.lstrip():
+        return None  # The spacing that would be lost may be part of a string.
     if yours in (old, mine):
         return Settled(edit.text)
     if mine == old and edit.words and base.words:
         return Settled(yours + edit.text.lstrip())
-    return None if b"\n" in old + yours or base.indexes.start == 0 else Settled(edit.text)
+    return None
 
 
 def _join_items(ours: Run, theirs: Run) -> Settled | None:

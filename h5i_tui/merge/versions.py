@@ -10,7 +10,8 @@ _STAGES = {b"": 0, b"dev": 0, b"a": 1, b"alpha": 1, b"b": 2, b"beta": 2, b"pre":
 _RELEASED = 4
 # What tells a version from a ratio or a timeout: a label, a range operator, a v, or three parts.
 _SURELY_A_VERSION = re.compile(
-    rb"""(?i)(version\w*\W+\d+\.\d|["'][~^]\d|\w[=>~]=\d+\.\d|["']>= ?\d|\bv\d+\.|@v\d|\d\.\d+\.\d)"""
+    rb"(?i)version\w*\W+\d+\.\d|\d\.\d+\.\d|\bv\d+\.|@v\d"
+    rb"""|["'](?:[~^]|>= ?)\d|\w[=>~]=\d+\.\d"""
 )
 _ADDRESS = re.compile(rb"\d+(\.\d+){3}")
 
