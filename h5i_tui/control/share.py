@@ -7,12 +7,15 @@ from h5i_tui.engine import vetting
 from h5i_tui.errors import BadInput, JournalError
 from h5i_tui.model.format import plural
 from h5i_tui.model.names import run_id
+from h5i_tui.settings.operator import load_settings
 from h5i_tui.store import sharing
 from h5i_tui.store.journal import Journal
 from h5i_tui.store.launches import recall_launch, remember_repository
+from h5i_tui.store.locks import DriverLock
 from h5i_tui.store.remote import Remote
 from h5i_tui.store.repository import Repository
 from h5i_tui.store.sharing import sync_state as sync_state
+from h5i_tui.store.signatures import SomeCommand, sign
 
 
 def push(
@@ -69,12 +72,12 @@ def pull(
 def remove(repository: Repository, run: str, remote: str | None = None) -> list[str]:
     run = run_id(run)
     there = _remote(repository, run, remote)
-    if repository.run_directory(run).exists() and Journal(repository, run).driver_lock.is_held():
-        if (recall_launch(repository, run) or {}).get("remote"):
-            raise BadInput(
-                f"The worker of {run} syncs by itself, and would push it again.",
-                remedy=f"Stop it first: h5i-tui cancel {run}",
-            )
+    is_driven = DriverLock(repository.run_directory(run)).is_held()
+    if is_driven and (recall_launch(repository, run) or {}).get("remote"):
+        raise BadInput(
+            f"The worker of {run} syncs by itself, and would push it again.",
+            remedy=f"Stop it first: h5i-tui cancel {run}",
+        )
     received = sharing.remove(there, run)
     lines = _describe_received(there, run, received) if any(received) else []
     return [*lines, f"{run} is off {there.shown}. This clone keeps it, as does any that pulled it."]
@@ -84,6 +87,12 @@ def accept(repository: Repository, run: str) -> None:
     """Agree to build on the step results that other clones have recorded so far."""
     with Journal.open(repository, run) as journal:
         vetting.accept(journal)
+
+
+def signed(journal: Journal, command: SomeCommand) -> SomeCommand:
+    """The command with this person's signature, if they have set a key."""
+    key = load_settings().sharing.signing_key
+    return sign(journal, command, key) if key else command
 
 
 def sync(repository: Repository, run: str, remote: str, *, push: bool = True) -> None:

@@ -12,6 +12,7 @@ from h5i_tui.model.events import (
     Command,
     Event,
     HistoryForked,
+    Noted,
     RunCreated,
     SpendReported,
     StepEvent,
@@ -58,7 +59,7 @@ def is_drivers(event: Event) -> bool:
     """People may write from anywhere, and money is spent whichever history stands."""
     if isinstance(event, StepEvent):
         return not (isinstance(event, SpendReported) or event.key.startswith(BY_HAND))
-    return not isinstance(event, Command | HistoryForked | RunCreated)
+    return not isinstance(event, Command | HistoryForked | Noted | RunCreated)
 
 
 def _seen_by(beginning: Beginning, writer: str) -> int:

@@ -18,6 +18,7 @@ from h5i_tui.store.locks import locked
 from h5i_tui.store.repository import Repository
 
 DURABLE = ("-c", "core.fsync=committed,derived-metadata,reference")
+SEALER_DOMAIN = "journal.invalid"
 _ATTEMPTS = 8
 _STALE_LOCK_SECONDS = 1.0
 _MOST_PACKS = 32
@@ -66,7 +67,7 @@ def _import_stream(
     keep: Sequence[str],
 ) -> Iterator[bytes]:
     # Unique, since git refuses to write the very pack that a failed attempt has left half there.
-    address = os.urandom(4).hex().encode()
+    address = f"{os.urandom(4).hex()}@{SEALER_DOMAIN}".encode()
     yield b"commit %s\ncommitter h5i-tui <%s> %d +0000\n" % (ref.encode(), address, time.time())
     yield b"data %d\n%s\n" % (len(subject.encode()), subject.encode())
     if tip:

@@ -16,7 +16,7 @@ from h5i_tui.store.git import git
 from h5i_tui.store.incoming import Malformed, files_only_in, take
 from h5i_tui.store.locks import locked
 from h5i_tui.store.logs import seal_logs
-from h5i_tui.store.refs import roll_up_packs
+from h5i_tui.store.refs import SEALER_DOMAIN, roll_up_packs
 from h5i_tui.store.remote import Remote
 from h5i_tui.store.repository import Repository
 from h5i_tui.store.segments import Segment, last_sealed, seal
@@ -172,11 +172,11 @@ def _measure(remote: Remote, tips: dict[str, str], there: dict[str, str]) -> Sen
 
 
 def _count_commits(remote: Remote, tip: str, known: str | None) -> Sent:
-    subjects = git(
+    committers = git(
         remote.repository.common_dir,
-        *("rev-list", "--no-commit-header", "--format=%cn%x00%s", tip),
+        *("rev-list", "--no-commit-header", "--format=<%ce>", tip),
         *("--not", f"--remotes={remote.name}", *([known] if known else [])),
     ).splitlines()
-    ours = [line for line in subjects if line.startswith("h5i-tui\0")]
-    bookkeeping = sum(line[8:].startswith(("Record ", "Keep ", "Merge from ")) for line in ours)
-    return Sent(candidates=len(ours) - bookkeeping, own_commits=len(subjects) - len(ours))
+    candidates = sum(address.endswith("@h5i-tui.invalid>") for address in committers)
+    sealings = sum(address.endswith(f"@{SEALER_DOMAIN}>") for address in committers)
+    return Sent(candidates=candidates, own_commits=len(committers) - candidates - sealings)
