@@ -37,7 +37,7 @@ def resolve_file(repository: Repository, ours: str, theirs: str, file: str) -> A
                 return Attempt(bench.read(entry.blob), True, "git merged it")
     raise BadInput(
         f"A merge of {ours} and {theirs} has no file {file}.",
-        remedy="Give its path from here or from the top of the repository; if renamed, the new one.",
+        remedy="Give its path from here or from the repository's top; if renamed, the new one.",
     )
 
 

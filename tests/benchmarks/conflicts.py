@@ -6,9 +6,13 @@ import re
 import subprocess
 import tempfile
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+from h5i_tui.engine.ladder.bench import Side, open_bench
+from h5i_tui.errors import GitFailed
 from h5i_tui.store.git import git, git_bytes
+from h5i_tui.store.repository import Repository
 
 VERSIONS = ("base", "ours", "theirs", "resolved")
 SUFFIXES = re.compile(r"\.(py|rs|go|md|rst|jsx?|tsx?|json|ya?ml|toml|txt|mod)$")
@@ -48,13 +52,15 @@ def mined(clone, limit):
     merges = [line.split()[:3] for line in log.splitlines() if "noreply@github.com" not in line]
     random.Random(0).shuffle(merges)
     seen = set()
-    for merge in merges:
-        for case in list(_conflicts_of(clone, *merge))[:PER_MERGE]:
-            if (hunks := _conflict_hunks(case)) and hunks not in seen:
-                seen.add(hunks)
-                yield case
-                if len(seen) == limit:
-                    return
+    repository = Repository.around(clone)
+    with open_bench(repository, repository.commit()) as bench:
+        for merge in merges:
+            for case in islice(_conflicts_of(bench, str(clone), *merge), PER_MERGE):
+                if (hunks := _conflict_hunks(case)) and hunks not in seen:
+                    seen.add(hunks)
+                    yield case
+                    if len(seen) == limit:
+                        return
 
 
 def merge_file(case, *options):
@@ -70,20 +76,17 @@ def _conflict_hunks(case):
     return tuple(re.findall(r"^<{7}.*?^>{7}", merge_file(case), re.MULTILINE | re.DOTALL))
 
 
-def _conflicts_of(clone, merge, ours, theirs):
-    stages = {}
-    replay = git(clone, "merge-tree", "--write-tree", "-z", ours, theirs, ok=(0, 1, 128))
-    for entry in replay.split("\0\0")[0].split("\0")[1:]:
-        if match := re.fullmatch(r"100\d+ (\w+) \d\t(.*)", entry):
-            stages.setdefault(match[2], []).append(match[1])
-    for path, blobs in stages.items():
-        if len(blobs) < 3 or not SUFFIXES.search(path) or GENERATED.search(path):
-            continue
-        names = [*blobs, f"{merge}:{path}"]
-        contents = [git_bytes(clone, "cat-file", "blob", name, ok=(0, 128)) for name in names]
-        texts = [content.decode(errors="replace") for content in contents]
-        if all(map(_is_plain_text, texts)):
-            yield Case(f"{merge[:12]}:{path}", str(clone), path, *texts)
+def _conflicts_of(bench, name, merge, ours, theirs):
+    try:
+        _, clashes = bench.merge(Side(ours, "ours"), Side(theirs, "theirs"))
+    except GitFailed:  # Unrelated histories, or objects that the clone lacks.
+        return
+    for path, clash in clashes.items():
+        if len(clash.versions) == 3 and SUFFIXES.search(path) and not GENERATED.search(path):
+            blobs = [*(entry.blob for entry in clash.versions.values()), f"{merge}:{path}"]
+            texts = [bench.read(blob).decode(errors="replace") for blob in blobs]
+            if all(map(_is_plain_text, texts)):
+                yield Case(f"{merge[:12]}:{path}", name, path, *texts)
 
 
 def _is_plain_text(text):

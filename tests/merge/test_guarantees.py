@@ -66,7 +66,7 @@ def test_an_answer_parses_and_holds_exactly_what_each_side_meant(path):
 
 
 SAMPLES = {
-    "a.py": "import a\n\n\nclass B:\n    def c(self, d=1):\n        if d:\n            return [d, 'e']\n",
+    "a.py": "import a\n\n\nclass B:\n    def c(d=1):\n        if d:\n            e([d, 'f'])\n",
     "a.js": "import { a } from 'a';\n\nfunction b(c) {\n  return { c, d: `e` };\n}\n",
     "a.ts": "export interface A {\n  b: string;\n}\nexport const c = [\n  1,\n];\n",
     "a.go": 'package a\n\nimport (\n\t"b"\n)\n\nfunc C() int {\n\treturn 1\n}\n',

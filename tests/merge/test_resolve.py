@@ -1,5 +1,7 @@
 """What the resolver settles, and what it leaves to an agent."""
 
+# ruff: noqa: E501 (a case reads best on one line)
+
 import pytest
 
 from h5i_tui.merge import explain, resolve

@@ -11,9 +11,9 @@ _LONGEST_CONFLICTS = 80_000
 _LONGEST_ACCOUNT = 4_000
 _CONFLICTS = (
     "These files are still in conflict. Settle each so that every part's purpose is kept, and "
-    "remove all conflict markers. A binary file, a link, or a file that one side deleted or renamed "
-    "has no markers: one side's version is in place, and stays unless you change it. A file whose "
-    "name ends in ~ours-... or ~theirs-... was set aside: rename or delete it."
+    "remove all conflict markers. A binary file, a link, or a file that one side deleted or "
+    "renamed has no markers: one side's version is in place, and stays unless you change it. A "
+    "file whose name ends in ~ours-... or ~theirs-... was set aside: rename or delete it."
 )
 
 
@@ -63,7 +63,7 @@ def _conflicts(conflicts: Mapping[str, Standing], base_folder: str | None) -> li
 
 def _failure(check: Verification) -> str:
     return (
-        f"The parts merged without an agent, but `{shlex.join(check.command)}` fails on the result. "
+        f"The parts merged by themselves, but `{shlex.join(check.command)}` fails on the result. "
         "Make the parts work together, and do not weaken the tests.\n"
         f"<output>\n{check.failure or ''}{check.output}</output>"
     )

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from anyio import to_thread
 
@@ -22,6 +23,14 @@ from h5i_tui.model.records import Artifact, Verification
 
 _LONGEST_EXCERPT = 20_000
 _LONGEST_OUTPUT = 2_000
+_ADD_AN_AGENT = "Give the merge an agent: c.merge(parts, integrator=agent)."
+
+
+class _Tests(NamedTuple):
+    verify: list[str]
+    isolation: str | None
+    sealed_from: Artifact | str | None
+    must_pass: bool
 
 
 async def merge(
@@ -31,20 +40,28 @@ async def merge(
     integrator: Agent | None,
     verify: Sequence[str] | None,
     task: str | None,
+    isolation: str | None = None,
+    sealed_from: Artifact | str | None = None,
+    must_pass: bool = True,
 ) -> Artifact:
+    """`isolation` and `sealed_from` are the verifier's.
+
+    Without `must_pass`, a result that still fails its tests is returned instead of refused.
+    """
     parts = list(parts)
     _check_request(session, parts, integrator, task)
     argv = None if verify is None else verifier.checked_command(verify)
+    tests = _Tests(argv, isolation, sealed_from, must_pass) if argv else None
 
     async def climb(key: str) -> Artifact:
         base = session.state.base
         scratch = session.repository.run_directory(session.run)
         with open_bench(session.repository, base, within=scratch) as bench:
             fusion = Fusion(bench, base)
-            return await _Climb(session, key, fusion, parts, integrator, argv, task).run()
+            return await _Climb(session, key, fusion, parts, integrator, tests, task).run()
 
     agent = integrator.id if integrator else None
-    inputs = digest_inputs({"parts": parts, "verify": argv, "task": task})
+    inputs = digest_inputs({"parts": parts, "task": task, **(tests._asdict() if tests else {})})
     request = Request(f"merge/{agent}" if agent else "merge", "merge", inputs, agent)
     return await session.steps.perform(request, Artifact, climb)
 
@@ -73,25 +90,19 @@ class _Climb:
     fusion: Fusion
     parts: list[Artifact]
     integrator: Agent | None
-    verify: list[str] | None
+    tests: _Tests | None
     task: str | None
 
     async def run(self) -> Artifact:
-        start = await self._fuse()
-        failure = None
+        start, failure = await self._fuse(), None
         if not self.fusion.unresolved:
             merged = self._stamp(MACHINE, start, self._summary())
-            failure = await self._failed_check(merged)
-            if not (failure or self.task):
+            failure = await self._test(merged, is_final=self.integrator is None)
+            if not (self.integrator and (failure or self.task)):
                 return merged
         if self.integrator is None:
-            raise self._needs_an_integrator(failure)
-        merged = await self._integrate(self.integrator, start, failure)
-        if failure := await self._failed_check(merged):
-            raise MergeUnresolved(
-                f"After {self.integrator.id}'s turn, {_account(failure)}", remedy=self._retry
-            )
-        return merged
+            raise self._conflicts_remain()
+        return await self._integrate(self.integrator, start, failure)
 
     async def _fuse(self) -> Kept:
         """The first two rungs. The commit may hold conflicts."""
@@ -120,7 +131,7 @@ class _Climb:
                 conflicts=conflicts,
                 folders=folders,
                 failure=failure,
-                verify=self.verify,
+                verify=self.tests.verify if self.tests else None,
                 task=self.task,
             )
             summary = await sitting.say("work", prompt)
@@ -135,7 +146,9 @@ class _Climb:
                     f"{agent.id} left a conflict, or its markers, in {', '.join(leftovers)}.",
                     remedy=self._retry,
                 )
-        return self._stamp(agent.id, kept, summary)
+            merged = self._stamp(agent.id, kept, summary)
+            await self._test(merged, is_final=True)  # Failing in here keeps the edits as a draft.
+        return merged
 
     def _account_for(self, agent: str, tree: str, failure: Verification | None) -> list[str]:
         """Note what the agent did to each file, and return those that it left in conflict."""
@@ -160,19 +173,25 @@ class _Climb:
             )
         return leftovers
 
-    async def _failed_check(self, merged: Artifact) -> Verification | None:
-        if self.verify is None:
+    async def _test(self, merged: Artifact, *, is_final: bool) -> Verification | None:
+        """A failure that an agent's edits could mend."""
+        if self.tests is None:
             return None
         # A resume reuses the result, but a retry after a failure tests again.
         failures = self.session.state.steps[self.key].failures
-        label = f"verify/{merged.commit_oid[:12]}" + (f"-{failures + 1}" if failures else "")
-        check = await verifier.verify(self.session, merged, self.verify, label=label)
-        if not check.could_run:
-            raise MergeUnresolved(
-                f"The merge could not be tested: {check.failure}",
-                remedy="Correct the verify command or the project's setup, and resume.",
-            )
-        return None if check.tests_passed else check
+        check = await verifier.verify(
+            self.session,
+            merged,
+            self.tests.verify,
+            isolation=self.tests.isolation,
+            sealed_from=self.tests.sealed_from,
+            label=f"verify/{merged.commit_oid[:12]}" + (f"-{failures + 1}" if failures else ""),
+        )
+        if check.tests_passed:
+            return None
+        if self.tests.must_pass and (is_final or not check.could_run):
+            raise self._tests_fail(check)
+        return check if check.could_run else None
 
     def _record_files(self) -> None:
         state = self.session.state
@@ -211,16 +230,25 @@ class _Climb:
         accounts = [f"{part.owner_agent}: {part.summary}" for part in self.parts if part.summary]
         return "\n\n".join([f"Merge the work of {owners}", *accounts])
 
-    def _needs_an_integrator(self, failure: Verification | None) -> MergeUnresolved:
+    def _conflicts_remain(self) -> MergeUnresolved:
         listing = "".join(
             f"\n  {_printable(path)}: {one.reason}" for path, one in self.fusion.unresolved.items()
         )
-        return MergeUnresolved(
-            f"The parts merge, but {_account(failure)}"
-            if failure
-            else f"These files are in conflict, and need judgement:{listing}",
-            remedy="Give the merge an agent: c.merge(parts, integrator=agent).",
-        )
+        return MergeUnresolved(f"These conflicts need judgement:{listing}", remedy=_ADD_AN_AGENT)
+
+    def _tests_fail(self, check: Verification) -> MergeUnresolved:
+        if not check.could_run:
+            return MergeUnresolved(
+                f"The merge could not be tested: {check.failure}",
+                remedy="Correct the verify command or the project's setup, and resume.",
+            )
+        output = check.failure or check.output[-_LONGEST_OUTPUT:]
+        fails = f"`{shlex.join(check.command)}` fails:\n{output}"
+        if self.integrator:
+            return MergeUnresolved(
+                f"After {self.integrator.id}'s turn, {fails}", remedy=self._retry
+            )
+        return MergeUnresolved(f"The parts merge, but {fails}", remedy=_ADD_AN_AGENT)
 
     @property
     def _parents(self) -> list[str]:
@@ -230,12 +258,6 @@ class _Climb:
     def _retry(self) -> str:
         retry = shlex.join(["h5i-tui", "retry", self.session.run, self.key])
         return f"Its edits are kept. `{retry}` gives it another turn."
-
-
-def _account(check: Verification) -> str:
-    return (
-        f"`{shlex.join(check.command)}` fails:\n{check.failure or check.output[-_LONGEST_OUTPUT:]}"
-    )
 
 
 def _standing_of(event: events.MergeFileSettled) -> tuple[str, ...]:
