@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from h5i_tui.cli.options import JsonOption
+from h5i_tui.cli.options import JsonOption, RepoOption
 from h5i_tui.cli.output import show, show_json
 from h5i_tui.errors import BadInput
 
@@ -15,6 +15,7 @@ def check(
         Path | None, typer.Argument(metavar="FILE", help="A flow (.json) or a manifest (.toml).")
     ] = None,
     as_json: JsonOption = False,
+    repo: RepoOption = None,  # Every command takes it, though no check depends on it.
     schema: Annotated[
         bool, typer.Option("--schema", help="Print the JSON Schema of a flow instead.")
     ] = False,
@@ -54,7 +55,13 @@ def _check_flow(file: Path) -> dict[str, Any]:
 def _check_manifest(file: Path) -> dict[str, Any]:
     from h5i_tui.control.manifest import check_manifest
 
-    return check_manifest(file)
+    def keys(place: str) -> list[str | int]:
+        return [int(key) if key.isdecimal() else key for key in place.split(".") if key]
+
+    return {
+        severity: [{**finding, "loc": keys(finding["loc"])} for finding in findings]
+        for severity, findings in check_manifest(file).items()
+    }
 
 
 def _lines(file: Path, report: dict[str, Any]) -> list[str]:

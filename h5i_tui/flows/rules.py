@@ -6,6 +6,7 @@ from functools import cache
 from h5i_tui.errors import suggest
 from h5i_tui.flows.graph import Graph, Link, reachable
 from h5i_tui.flows.spec import (
+    APPROVED,
     COMMON_KEYS,
     KEYS,
     MAX_ITERATIONS,
@@ -156,7 +157,7 @@ def _routers(spec: Spec, graph: Graph) -> Problems:
         if node.kind != "router":
             continue
         entering = graph.entering[name]
-        if len(entering) != 1 or not graph.labels(name):
+        if len(entering) != 1 or entering[0] in graph.loops or not graph.labels(name):
             message = f"router {name!r} must come straight after one labelled node"
             yield Problem(_node(graph, name), message, "bad_router")
         elif entering[0].edge.when or len(graph.leaving[entering[0].source]) > 1:
@@ -276,8 +277,11 @@ def _pattern(spec: Spec, graph: Graph) -> Problems:
     kinds = {node.kind for node in spec.nodes}
     routes, loops = any(edge.when for edge in spec.edges), bool(graph.loops)
     fans, delegates = "parallel" in kinds, "supervisor" in kinds
+    # Waiting for a person's approval on the way is no choice of route.
+    people = {node.id for node in spec.nodes if node.kind == "human_approval"}
+    forks = any(e.when and not (e.when == APPROVED and e.source in people) for e in spec.edges)
     fits, need = {
-        "pipeline": (not (routes or loops or fans), "one chain: no 'when', loop or parallel node"),
+        "pipeline": (not (forks or loops or fans), "one chain: no routes, loops or parallel node"),
         "router": (routes, "an edge with 'when'"),
         "critic_loop": (loops, "a back edge"),
         "fan_out_fan_in": (fans, "a parallel node and its join"),

@@ -72,6 +72,7 @@ ONE_FAULT = [
     (spec("pipeline", [agent("a", "x", "x")]), "nodes.0.output.labels", "duplicate_label"),
     (spec("router", [A, ROUTE, B], "a r", "r b yes"), "nodes.1", "bad_router"),
     (spec("router", [JUDGE, ROUTE, B], "j r no", "r b yes"), "edges.0", "bad_router"),
+    (spec("router", [ROUTE, JUDGE], "r j yes", "j r - 2"), "nodes.0", "bad_router"),
     (spec("pipeline", [A, B, C], "a b", "a c"), "edges.1.from", "fan_out"),
     (fan_of(1), "nodes.0", "too_many_branches"),
     (fan_of(7), "nodes.0", "too_many_branches"),
@@ -184,6 +185,11 @@ def test_one_fault_is_one_error_at_its_place(document, place, code):
 )
 def test_a_spec_at_a_limit_is_valid(document):
     assert faults(document) == set()
+
+
+def test_a_pipeline_may_wait_for_a_persons_approval():
+    person = bare("h", "human_approval") | {"prompt": "Go on?"}
+    assert faults(spec("pipeline", [A, person, B], "a h", "h b approved")) == set()
 
 
 def test_faults_of_every_kind_come_at_once():

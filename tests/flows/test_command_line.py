@@ -47,3 +47,10 @@ def test_a_flow_runs_on_a_command_and_status_holds_its_output(repo, configure):
     assert done.returncode == 0, done.stderr
     status = json.loads(h5i_tui(repo, "status", "one", "--json").stdout)
     assert status["output"] == "reproduce: It crashes."
+
+
+def test_check_reads_a_manifest_too(tmp_path):
+    (tmp_path / "team.toml").write_text('tsak = "Fix it."')
+    done = h5i_tui(tmp_path, "check", "team.toml", "--json")
+    assert done.returncode == 2
+    assert ["tsak"] in [error["loc"] for error in json.loads(done.stdout)["errors"]]
