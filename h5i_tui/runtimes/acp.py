@@ -55,6 +55,7 @@ class AcpSession(Session):
             self._remember_with_cost(None)
             preface = "" if self.turn.conversation else self._instructions
             blocks = [{"type": "text", "text": text} for text in (preface, self.prompt) if text]
+            self.prompted = True
             self._prompt_request = await self.channel.request(
                 "session/prompt", {"sessionId": self._session, "prompt": blocks}
             )
@@ -154,7 +155,7 @@ class AcpSession(Session):
             case {"method": str(), "id": number}:
                 self.tasks.start_soon(self.channel.decline, number)
             # Before the prompt, updates are the replayed history of a loaded conversation.
-            case {"method": "session/update"} if self._prompt_request is not None:
+            case {"method": "session/update"} if self.prompted:
                 self._update(table(params, "update"))
 
     def _update(self, update: Json) -> None:

@@ -11,7 +11,7 @@ from h5i_tui.errors import TurnFailed
 from h5i_tui.runtimes.session import Agent, ConversationGone, Overloaded, Session, UsageLimit
 from h5i_tui.runtimes.setup import Setup
 from h5i_tui.runtimes.streams import Json
-from h5i_tui.runtimes.turn import Logged, Turn, TurnHost, Waiting
+from h5i_tui.runtimes.turn import Confided, Logged, Turn, TurnHost, Waiting
 from h5i_tui.sandbox.access import Access, Box
 
 _PAUSES = (2, 4, 8, 16, 32)
@@ -48,7 +48,7 @@ class AgentRuntime:
         model, effort = turn.model or self.setup.model, turn.effort or self.setup.effort
         attempt = replace(turn, model=model, effort=effort)
         pauses = iter(_PAUSES)
-        loan, lent = self.agent.login.loan, await self._lendable()
+        loan, lent = self.agent.login.loan, await self._lendable(host)
         while True:
             session = self.session(self.agent, attempt, box, host)
             try:
@@ -60,9 +60,9 @@ class AgentRuntime:
                 continue
             except (Overloaded, UsageLimit) as setback:
                 await _sit_out(setback, next(pauses, None), host)
-                lent = await self._lendable()
+                lent = await self._lendable(host)
             except TurnFailed:
-                renewed = await self._lendable() if session.login_refused else lent
+                renewed = await self._lendable(host) if session.login_refused else lent
                 if renewed == lent or next(pauses, None) is None:
                     raise
                 host.emit(Logged("info", "The login had expired, and has been renewed."))
@@ -71,9 +71,12 @@ class AgentRuntime:
                 attempt, conversation=session.conversation, prompt=_GO_ON + turn.prompt
             )
 
-    async def _lendable(self) -> Json:
-        loan = self.agent.login.loan
-        return await loan.fresh(self.agent.launch.program_on_host) if loan else {}
+    async def _lendable(self, host: TurnHost) -> Json:
+        if not (loan := self.agent.login.loan):
+            return {}
+        lent = await loan.fresh(self.agent.launch.program_on_host)
+        host.emit(Confided(self.secrets))
+        return lent
 
 
 async def _sit_out(setback: Overloaded | UsageLimit, pause: int | None, host: TurnHost) -> None:

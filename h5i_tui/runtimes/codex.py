@@ -33,7 +33,6 @@ class CodexSession(Session):
         super().__init__(agent, turn, box, host)
         self._instructions = project_instructions(box.checkout, _INSTRUCTIONS)
         self._thread = self._turn_id = self._model = self._reply = ""
-        self._prompted = False
         self._ended: Json | None = None
         self._unread: set[str] = set()
         self._changes: dict[str, str] = {}
@@ -53,7 +52,7 @@ class CodexSession(Session):
         self._thread = string(table(opened, "thread").get("id"))
         self._model = string(opened.get("model"))
         self.remember(self._thread)
-        self._prompted = True
+        self.prompted = True
         started = await self.channel.call(
             "turn/start",
             {"threadId": self._thread, "input": _input(self.prompt), "effort": self.turn.effort},
@@ -146,7 +145,7 @@ class CodexSession(Session):
                 self._ended = table(params, "turn") or {"status": "unknown"}
 
     def _usage(self, thread: str, params: Json, *, own: bool) -> None:
-        if (own and params.get("turnId") != self._turn_id) or not self._prompted:
+        if (own and params.get("turnId") != self._turn_id) or not self.prompted:
             return  # On resume Codex repeats the last turn's last report.
         self._failed_requests = 0
         last = table(params, "tokenUsage", "last")

@@ -47,16 +47,16 @@ class Loan:
 
     def _renew(self, program: str) -> None:
         # If this fails, the turn will too, with the provider's own words.
-        with _RENEWING, tempfile.TemporaryDirectory() as outside_any_project:
-            with suppress(OSError, subprocess.TimeoutExpired):
-                subprocess.run(
-                    [program, *self.renew_arguments],
-                    cwd=outside_any_project,
-                    input=b"",
-                    capture_output=True,
-                    timeout=_RENEW_SECONDS,
-                    start_new_session=True,
-                )
+        failure = suppress(OSError, subprocess.TimeoutExpired)
+        with _RENEWING, tempfile.TemporaryDirectory() as outside_any_project, failure:
+            subprocess.run(
+                [program, *self.renew_arguments],
+                cwd=outside_any_project,
+                input=b"",
+                capture_output=True,
+                timeout=_RENEW_SECONDS,
+                start_new_session=True,
+            )
 
     @contextmanager
     def placed(self, login: Json, home: Path) -> Iterator[None]:

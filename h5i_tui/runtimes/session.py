@@ -71,6 +71,8 @@ class Session(ABC):
         self.box = box
         self.host = host
         self.conversation = turn.conversation
+        self.prompted = False
+        """Until then, what an agent reports is the history of a resumed conversation."""
         self.login_refused = False
         self.meter = Meter(host.emit)
         self._stderr = StreamLog("err", host)
@@ -181,10 +183,7 @@ class Session(ABC):
 
     async def relay_messages(self, deliver: Callable[[Message], Awaitable[object]]) -> None:
         async for message in self.host.messages:
-            text = (
-                f"A message from the person who runs this task:\n\n{message.text}\n\n"
-                "Take it into account, and still end with the reply that your task asks for."
-            )
+            text = f"{message.text}\n\nStill end with the reply that your task asks for."
             await deliver(Message(message.id, text))
 
     def request_failed(self, status: int | None, detail: str, attempt: int) -> None:

@@ -1,7 +1,7 @@
 """The one interface between the engine and any agent: a turn goes in, typed events come out."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from anyio.abc import ObjectReceiveStream
@@ -63,7 +63,14 @@ class Delivered:
     message_id: str
 
 
-TurnEvent = Logged | Spent | Conversing | Waiting | Delivered
+@dataclass(frozen=True)
+class Confided:
+    """Credentials that came into use during the turn, to be redacted from now on."""
+
+    secrets: tuple[str, ...] = field(repr=False)
+
+
+TurnEvent = Logged | Spent | Conversing | Waiting | Delivered | Confided
 
 
 @dataclass(frozen=True)

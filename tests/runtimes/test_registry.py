@@ -1,0 +1,128 @@
+"""Finding runtimes and the user's logins. The programs here are empty files, never asked to work."""
+
+import json
+
+import pytest
+
+from h5i_tui.errors import BadInput
+from h5i_tui.runtimes.describe import describe_runtimes
+from h5i_tui.runtimes.registry import BUILT_IN, detect_runtimes, find_runtime
+from h5i_tui.settings.operator import load_settings
+
+
+@pytest.fixture(autouse=True)
+def installed(tmp_path, monkeypatch):
+    programs = tmp_path / "bin"
+    programs.mkdir()
+    for name in BUILT_IN:
+        (programs / name).write_text("#!/bin/sh\necho 1.2.3\n")
+        (programs / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(programs))
+    monkeypatch.delenv("OPENROUTER_API_KEY", raising=False)
+    return programs
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content if isinstance(content, str) else json.dumps(content))
+
+
+def report(name):
+    return next(one for one in describe_runtimes(load_settings()) if one.name == name)
+
+
+@pytest.mark.parametrize(
+    ("name", "command", "problem", "remedy"),
+    [
+        ("cluade", None, "no runtime named", "Did you mean 'claude'?"),
+        ("claude", None, "not logged in", "claude auth login"),
+        ("command", None, "needs a command", "command=[...]"),
+        ("command", ["no-such-agent"], "not on PATH", "Install it"),
+        ("command", ["./no-such-agent"], "does not exist", "Check the path"),
+        ("command", "codex --fast", "not a list of words", '["sh", "-c"'),
+        ("command", [], "not a list of words", '["sh", "-c"'),
+    ],
+)
+def test_what_cannot_be_hired_says_why(name, command, problem, remedy):
+    with pytest.raises(BadInput, match=problem) as refused:
+        find_runtime(name, load_settings(), command=command)
+    assert remedy in refused.value.remedy
+
+
+@pytest.mark.parametrize(
+    ("table", "problem"),
+    [
+        ('command = "my-agent --fast"', "list of words"),
+        ('command = ["a"]\nacp = ["b"]', "keep one"),
+    ],
+)
+def test_a_mistaken_table_is_explained(configure, table, problem):
+    configure(f"[runtimes.mine]\n{table}\n")
+    with pytest.raises(BadInput, match=problem):
+        load_settings()
+
+
+def test_doctor_gives_the_command_that_installs_a_missing_program(installed):
+    (installed / "codex").unlink()
+    assert report("codex").program is None
+    assert "npm install -g @openai/codex" in report("codex").remedy
+
+
+def test_real_agents_that_are_logged_in_come_before_stand_ins(configure, monkeypatch):
+    configure('[runtimes.claude]\ncommand = ["gemini"]\n')
+    monkeypatch.setenv("CODEX_API_KEY", "dummy")
+
+    assert detect_runtimes(load_settings()) == ["codex", "claude"]
+    assert find_runtime("claude", load_settings()).scripted
+
+
+def test_doctor_says_who_pays_and_what_of_the_users_setup_is_left_out(home):
+    write(home / ".claude/.credentials.json", {"claudeAiOauth": {"accessToken": "dummy"}})
+    write(home / ".claude/settings.json", {"model": "opus", "hooks": {"Stop": []}})
+    write(home / ".claude/CLAUDE.md", "Be brief.")
+    claude = report("claude")
+
+    assert (claude.version, claude.left_out) == ("1.2.3", ("hooks",))
+    assert "subscription" in claude.account
+    assert claude.brought == (str(home / ".claude/CLAUDE.md"), "model opus")
+
+
+def test_a_stray_key_does_not_take_the_bill_from_a_chatgpt_subscription(home, monkeypatch):
+    write(home / ".codex/auth.json", {"tokens": {"access_token": "dummy-access"}})
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+
+    assert "subscription" in report("codex").account
+    assert "dummy-access" in find_runtime("codex", load_settings()).secrets
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "content"),
+    [
+        ("claude", ".claude.json", {"primaryApiKey": "saved-key"}),
+        ("claude", ".claude/settings.json", {"env": {"ANTHROPIC_AUTH_TOKEN": "saved-key"}}),
+        ("codex", ".codex/auth.json", {"OPENAI_API_KEY": "saved-key"}),
+        ("opencode", ".local/share/opencode/auth.json", {"openai": {"key": "saved-key"}}),
+    ],
+)
+def test_a_saved_api_key_stays_on_the_host_too(home, name, file, content):
+    write(home / file, content)
+    access = find_runtime(name, load_settings()).access
+
+    assert "saved-key" in str(dict(access.model_apis[0].headers))
+    assert not access.shared_files and not access.hosts
+
+
+def test_codex_uses_the_users_own_provider(home, monkeypatch):
+    provider = 'base_url = "https://llm.example.org/v1"\nenv_key = "OUR_KEY"'
+    write(home / ".codex/config.toml", f'model_provider = "our"\n[model_providers.our]\n{provider}')
+    monkeypatch.setenv("OUR_KEY", "dummy")
+
+    assert report("codex").account == "the API key in OUR_KEY, at llm.example.org"
+
+
+def test_opencodes_model_is_read_from_a_file_with_comments(home, monkeypatch):
+    config = '{"$schema": "https://example.org/a", /* mine */ "model": "openai/big", // yes\n}'
+    write(home / ".config/opencode/opencode.jsonc", config)
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+
+    assert report("opencode").brought == ("model openai/big",)
