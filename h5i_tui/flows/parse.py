@@ -31,7 +31,8 @@ class Parsed(NamedTuple):
 
 def parse_spec(text: str) -> Parsed:
     try:
-        document = json.loads(text, object_pairs_hook=_without_repeats)
+        document = json.loads(text, object_pairs_hook=_without_repeats, parse_float=_number)
+        text = json.dumps(document)
     except json.JSONDecodeError as error:
         message = f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}"
         return Parsed(None, [Problem((), message, "invalid_json")])
@@ -45,6 +46,12 @@ def parse_spec(text: str) -> Parsed:
         return Parsed(Spec.model_validate_json(text), [])
     except ValidationError as error:
         return _salvage(document, _problems(error))
+
+
+def _number(written: str) -> float:
+    """2.0 is an integer to JSON Schema, and to the programs that write it."""
+    number = float(written)
+    return int(number) if number.is_integer() else number
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -192,6 +192,12 @@ def test_a_pipeline_may_wait_for_a_persons_approval():
     assert faults(spec("pipeline", [A, person, B], "a h", "h b approved")) == set()
 
 
+def test_a_whole_number_may_have_a_point():
+    assert (
+        check(spec("pipeline", [A], budgets={"max_tokens": 2e4})).spec.budgets.max_tokens == 20000
+    )
+
+
 def test_faults_of_every_kind_come_at_once():
     document = spec(
         "supervisor",

@@ -197,6 +197,15 @@ async def test_no_node_starts_once_the_tokens_are_spent(repo, cast):
     assert play.order == ["sift"]
 
 
+async def test_the_timeout_interrupts_a_model_that_never_answers(repo, cast):
+    document = example("changelog") | {"budgets": {"timeout_s": 0.5}}
+    cast(document, sift=[Step(hold=threading.Event())])
+    with pytest.raises(RunStopped, match="seconds"):
+        await run_flow(repo, document)
+    assert state_of(repo).status() == "stopped"
+    assert states(repo)["polish"] == "idle"
+
+
 async def test_a_finished_run_replays_for_free_and_refuses_another_task(repo, cast):
     play = cast(example("decision"))
     assert await run_flow(repo, play.document) == await run_flow(repo, play.document)
