@@ -69,13 +69,7 @@ def _implied_artifact(state: RunState) -> tuple[Artifact | None, str]:
 
 async def _answer_to(session: Session, opening: GateOpened) -> GateAnswer:
     key = opening.key
-    earlier = session.state.gates.get(key)
-    is_new = earlier is None or earlier.question != session.journal.secrets.redact_text(
-        opening.question
-    )
-    if earlier and opening.artifact and not opening.binding:
-        is_new |= earlier.opened.tree != opening.tree
-    if is_new:
+    if not _is_open_already(session, opening):
         opening = session.record(opening, sync=True)
         with suppress(GitFailed, OSError):  # The sealer tries again.
             await anyio.to_thread.run_sync(session.sealer.seal_everything)
@@ -100,6 +94,14 @@ async def _answer_to(session: Session, opening: GateOpened) -> GateAnswer:
         message=answer.message,
         answer_id=answer.id,
     )
+
+
+def _is_open_already(session: Session, opening: GateOpened) -> bool:
+    """A gate that waits keeps the tree that it first showed, even if that was only implied."""
+    earlier = session.state.gates.get(opening.key)
+    if earlier is None or earlier.question != session.journal.secrets.redact_text(opening.question):
+        return False
+    return earlier.opened.tree == opening.tree or bool(opening.binding and not earlier.acted_on)
 
 
 def _how_to_answer(session: Session, gate: GateOpened) -> str:

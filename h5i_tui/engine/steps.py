@@ -26,6 +26,8 @@ _LONGEST_PATIENCE = 30.0
 _LONGEST_LABEL = 500
 _REPLAYING_PARENTS = ("step", "judge")
 """Only these run a score's code, so only their children come in an order worth keeping."""
+_READERS = ("judge", "observe", "freeze", "race", "gate")
+"""These depend on the run's state as well as on their inputs, and a retry changes that."""
 
 
 class Request(NamedTuple):
@@ -207,15 +209,12 @@ class Steps:
         recorded = self._session.state.steps.get(key)
         if recorded is None:
             return None
-        if recorded.digest == request.inputs.digest and recorded.op == request.op:
-            return recorded if recorded.is_settled else None
-        if recorded.released or (recorded.optional and not self._was_given(recorded)):
+        is_same = recorded.digest == request.inputs.digest and recorded.op == request.op
+        if recorded.optional and (not is_same or recorded.op in _READERS):
             return None
-        raise self._session.halt(changed_inputs(self._session.run, recorded, request.inputs))
-
-    def _was_given(self, recorded: Step) -> bool:
-        """A finished turn was paid for, so other inputs for it are never passed over in silence."""
-        return recorded.state == "done" and bool(recorded.prompts)
+        if not is_same:
+            raise self._session.halt(changed_inputs(self._session.run, recorded, request.inputs))
+        return recorded if recorded.is_settled else None
 
     async def _replay(self, recorded: Step, order: Order) -> Result | Exception:
         if dry_run := self._session.directions.dry_run:

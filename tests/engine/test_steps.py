@@ -337,3 +337,19 @@ async def test_bad_options_are_refused_and_nothing_is_written(repo, options, mes
     with pytest.raises(BadInput, match=message):
         await Conductor(repo, **options).launch()
     assert not (repo / ".git/h5i-tui").exists()
+
+
+async def test_what_a_score_saw_after_a_failure_is_looked_at_again_when_that_is_retried(repo):
+    async def score(fn):
+        async with Conductor(repo, "r") as c:
+            [outcome] = await asyncio.gather(c.step("flaky", fn), return_exceptions=True)
+            seen.append(await c.now())
+            if isinstance(outcome, Exception):
+                raise RuntimeError("gave up") from outcome
+
+    seen = []
+    with pytest.raises(RuntimeError):
+        await score(raising(OSError("down")))
+    await score(lambda: 1)
+    await score(never)
+    assert seen[0] < seen[1] == seen[2]
