@@ -30,6 +30,8 @@ def push(
     is_first = sync_state(repository, run) is None
     received, sent = sharing.exchange(there, run, logs=logs, dry_run=dry_run)
     lines = _describe_received(there, run, received) if any(received) else []
+    if received.met_another_driver:  # The record of a fork has just been added.
+        sharing.exchange(there, run, logs=logs)
     parts = [
         plural(sent.events, "event") + " with their prompts and replies" if sent.events else "",
         plural(sent.candidates, "candidate commit") if sent.candidates else "",

@@ -86,8 +86,8 @@ class Conductor(Durable):
         """What `async with` does on entry."""
         if self._open_session is None:
             repository = Repository.around(self._repo)
-            self.actor = self.actor or repository.person()
             session = Session(repository, self.run_id, self._directions, errand_of=self._errand_of)
+            session.actor = self.actor = self.actor or self._errand_of or repository.person()
             session.isolation, session.turn_timeout = self._isolation, self._turn_timeout
             await session.open(lambda: self._creation(repository), self._budget)
             self.replayed_steps = session.state.done_count
@@ -206,12 +206,24 @@ class Conductor(Durable):
         integrator: Agent | None = None,
         verify: Sequence[str] | None = None,
         task: str | None = None,
+        isolation: str | None = None,
+        sealed_from: Artifact | str | None = None,
+        must_pass: bool = True,
     ) -> Artifact:
         """Fuse artifacts: by git, then by rule, and only what is left by the integrator."""
         from h5i_tui.engine.ladder import merge
 
         check_artifacts(*parts)
-        return await merge(self._session, parts, integrator=integrator, verify=verify, task=task)
+        return await merge(
+            self._session,
+            parts,
+            integrator=integrator,
+            verify=verify,
+            task=task,
+            isolation=isolation,
+            sealed_from=sealed_from,
+            must_pass=must_pass,
+        )
 
     async def judge(self, policy: policies.Policy = policies.tests_then_smallest_diff) -> Verdict:
         """Record the verdict of a policy: any sync or async function from `Run` to `Verdict`."""

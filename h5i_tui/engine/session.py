@@ -63,6 +63,7 @@ class Session:
         self.syncer = _syncer(repository, run, directions)
         self.ledger = Ledger(self)
         self.steering = Steering(self)
+        self.actor = ""
         self.isolation: str | None = None
         self.turn_timeout: float | None = None
         self.halted: OrchestraError | None = None
@@ -133,7 +134,7 @@ class Session:
         started = events.WorkerStarted(
             host=socket.gethostname(),
             pid=os.getpid(),
-            by=self.repository.person(),
+            by=self.actor,
             follows=dict(journal.timeline.heads),
             limits=starting_limits(self, budget),
             recipe=self.directions.recipe,

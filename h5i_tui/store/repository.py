@@ -75,8 +75,7 @@ class Repository:
 
     def person(self) -> str:
         """Who is at the keyboard, for the record."""
-        config = self.open().config
-        return ("user.name" in config and config["user.name"]) or getpass.getuser()
+        return git(self.root, "config", "user.name", ok=(0, 1)) or getpass.getuser()
 
     @property
     def local_state(self) -> Path:

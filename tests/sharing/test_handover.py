@@ -157,7 +157,7 @@ async def test_two_clones_that_drove_apart_keep_both_histories(repo, laptop):
     await asyncio.gather(worker, gated(laptop))
     push(laptop)
     assert "drove r while apart" in push(repo)
-    push(repo), pull(laptop)
+    pull(laptop)
     state = state_of(laptop, "r")
     assert state == state_of(repo, "r")
     assert state.steps["after#1"].result == "laptop"
