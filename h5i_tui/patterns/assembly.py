@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from h5i_tui.model.records import Artifact, Verification
 from h5i_tui.patterns.together import PatternMisuse, give_up, side_by_side
+from h5i_tui.policy import newest_verifications
 
 if TYPE_CHECKING:
     from h5i_tui import Agent, Conductor
@@ -50,17 +51,27 @@ async def integrate(
     isolation: str | None = None,
     sealed_from: Artifact | str | None = None,
 ) -> IntegrateOutcome:
-    """Merge on the ladder. The integrator gets `task` and any conflicts left, in one turn."""
+    """Merge on the ladder. The integrator gets one turn for `task`, conflicts and failing tests.
+
+    Tests that still fail after it are no error: see the outcome's `verification`.
+    """
     if not parts:
         raise PatternMisuse(
             "There are no parts to integrate.", remedy="Give at least one artifact."
         )
     await c.freeze()
-    merged = await c.merge(parts, integrator=integrator, task=task)
+    merged = await c.merge(
+        parts,
+        integrator=integrator,
+        task=task,
+        verify=verify,
+        isolation=isolation,
+        sealed_from=sealed_from,
+        must_pass=False,
+    )
     if verify is None:
         return IntegrateOutcome(merged, None)
-    check = await c.verify(merged, verify, isolation=isolation, sealed_from=sealed_from)
-    return IntegrateOutcome(merged, check)
+    return IntegrateOutcome(merged, newest_verifications(await c.status())[merged.id])
 
 
 async def map_reduce(

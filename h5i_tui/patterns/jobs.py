@@ -186,7 +186,7 @@ class _Work:
         return NoWinner(
             "There is no winner: " + "\n  ".join(verdict.reasons),
             remedy=f"`h5i-tui logs {run} verify` has the test output. Say what to do with "
-            f"`h5i-tui amend {run} TEXT`, or land one as it is with `h5i-tui apply {run} SUBMISSION`.",
+            f"`h5i-tui amend {run} TEXT`, or land one as it is with `h5i-tui apply {run} ID`.",
         )
 
     # Landing

@@ -57,8 +57,8 @@ def _messages(refs: H5iRefs, spans: list[Span]) -> Iterator[_Entry]:
         text = f"{message.sender} to {message.to}: {message.body}"
         yield _Entry(message.ts, source, "info", keys.get(message.id, ""), text)
     for event in refs.events:
-        if event.kind == "agent_reply" and isinstance(event.payload, dict):
-            agent, body = (str(event.payload.get(name, "")) for name in ("agent_id", "body"))
+        if event.kind == "agent_reply":
+            agent, body = (str(event.fields.get(name, "")) for name in ("agent_id", "body"))
             yield _Entry(event.ts, agent, "text", "", body)
 
 

@@ -22,6 +22,7 @@ RAW_CAPTURES = "refs/h5i/objects-data"
 
 _LARGEST_FILE = 1 << 29
 _LARGEST_CAPTURE = 16 << 20
+_RELEASE_SECONDS = 30
 _SHA256 = re.compile(r"sha256:([0-9a-f]{64})")
 
 
@@ -48,6 +49,12 @@ class TeamEvent(_Line, frozen=True):
     run_id: str
     parent_event_id: str | None = None
     payload: Any = None
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The payload's, less those that are null, which h5i reads as left out."""
+        given = self.payload if isinstance(self.payload, dict) else {}
+        return {name: value for name, value in given.items() if value is not None}
 
 
 class Message(_Line, frozen=True):
@@ -119,12 +126,28 @@ class H5iRefs:
     def messages(self) -> list[Message]:
         """Those sent for this run, and the replies to them, oldest first."""
         everything = [*self._lines(MESSAGES, "messages.jsonl", Message)]
-        ours = {one.id: one for one in everything if one.link("team") == self.run}
+        ours = {one.id: one for one in everything if self._is_ours(one)}
         # Sorted first, so that a reply to a reply is found; skewed clocks lose only those.
         for message in sorted(everything, key=lambda one: one.ts):
             if message.reply_to in ours:
                 ours.setdefault(message.id, message)
         return sorted(ours.values(), key=lambda one: (one.ts, one.id))
+
+    def _is_ours(self, message: Message) -> bool:
+        if message.kind != "TEAM_DONE":
+            return bool(message.link("team") == self.run)
+        # A release names no run. It goes to the roster right after a verdict or a landing.
+        seats, endings = self._seats_and_endings
+        return message.to in seats and any(
+            0 <= message.ts - at < _RELEASE_SECONDS for at in endings
+        )
+
+    @cached_property
+    def _seats_and_endings(self) -> tuple[list[Any], list[float]]:
+        return (
+            [one.fields.get("agent_id") for one in self.events if one.kind == "agent_added"],
+            [one.ts for one in self.events if one.kind in ("verdict", "no_verdict", "applied")],
+        )
 
     def env_events(self) -> Iterator[EnvEvent]:
         return self._lines(ENVS, "events.jsonl", EnvEvent)

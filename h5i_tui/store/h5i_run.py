@@ -43,12 +43,12 @@ def _opening(refs: H5iRefs, spans: list[Span]) -> list[_Draft]:
         created = events.RunCreated(
             format=events.FORMAT,
             run=refs.run,
-            base=first.payload["base_oid"],
-            title=first.payload.get("name"),
+            base=first.fields["base_oid"],
+            title=first.fields.get("name"),
             by=first.actor,
-            max_rounds=first.payload.get("max_rounds", 1),
+            max_rounds=first.fields.get("max_rounds", 1),
         )
-    except (StopIteration, KeyError, TypeError, ValueError):
+    except (StopIteration, KeyError, ValueError):
         refs.damage.append(f"{refs.ref}: h5i's log does not say what the run started from")
         return []
     opening: list[Event] = [created, events.WorkerStarted(host=WRITER, pid=0, by=first.actor)]
@@ -105,12 +105,12 @@ def _remarks(refs: H5iRefs, spans: list[Span]) -> Iterator[_Draft]:
                     key = _next_turn(turns[remark.agent], event.ts, remark.via == "reviewing")
                     remark = remark.model_copy(update={"key": key})
                 yield _Draft(event.ts, remark, event.id)
-        except (KeyError, TypeError, ValueError, AttributeError):
+        except (KeyError, TypeError, ValueError):
             refs.damage.append(f"{refs.ref}: event {event.id} ({event.kind}) is incomplete")
 
 
 def _remark(event: TeamEvent, granted: set[tuple[str, str]]) -> Iterator[Event]:
-    payload = event.payload
+    payload = event.fields
     match event.kind:
         case "orch_note":
             yield events.Noted(text=payload["text"])

@@ -100,7 +100,7 @@ class _Reader:
         self._owners: dict[str, str] = {}
 
     def take(self, event: TeamEvent) -> None:
-        payload = {name: value for name, value in _fields(event).items() if value is not None}
+        payload = event.fields
         if event.kind in _FACTS:
             self._take_fact(event, payload)
         elif event.kind == "orch_step":
@@ -166,10 +166,6 @@ class _Reader:
             span.op = "revise"
         span.label, span.key = step.label, step.key
         span.start = min(span.start, event.ts - step.duration_ms / 1000)
-
-
-def _fields(event: TeamEvent) -> dict[str, Any]:
-    return event.payload if isinstance(event.payload, dict) else {}
 
 
 def _asked_for(message: Message) -> tuple[Op, str] | None:

@@ -60,7 +60,7 @@ async def test_the_integrator_gets_its_task_and_the_conflict_in_one_turn(project
 
 
 async def test_the_integrator_is_shown_tests_that_fail_after_a_clean_merge(project):
-    mira = agent(work=FIX, revise=FIX)
+    mira = agent(work=FIX)
     agents = {"al": agent(work=WRONG), "bo": agent(work={"b": "b\n"}), "mira": mira}
 
     done = await conduct(project, integrating(None), agents)

@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+from copy import deepcopy
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from h5i_tui import BadInput
 from h5i_tui.control import gates, standings
@@ -39,7 +42,7 @@ class H5i:
         return name
 
     def step(self, key, result=None):
-        self.event("orch_step", key=key, label=key.split("#")[0], result=result, duration_ms=15_000)
+        self.event("orch_step", key=key, label=key.split("#")[0], result=result, duration_ms=5000)
 
     def message(self, to, body, sender="human", **more):
         name = f"m{len(self.messages)}"
@@ -150,6 +153,8 @@ def test_replay_shows_turns_running_side_by_side(story):
 
 
 def test_the_log_has_this_runs_messages_and_the_raw_captures_that_the_clone_has(story):
+    story.message("bob", "You may stop", kind="TEAM_DONE")
+    story.message("cy", "Released from another run", kind="TEAM_DONE")
     story.write().close()
     add_to_ref(story.repository, "refs/h5i/objects-data", {DIGEST: RAW_OUTPUT}, subject="h5i")
 
@@ -157,7 +162,10 @@ def test_the_log_has_this_runs_messages_and_the_raw_captures_that_the_clone_has(
 
     assert ("ada", "human to ada: Fix the parser") in lines
     assert {("bob", "make lint"), ("bob", "exit 2"), ("bob", "Handle tabs.")} < set(lines)
-    assert lines[-3:] == [("verify", text) for text in ("pytest", "collected 3 items", "3 passed")]
+    assert lines[-1] == ("bob", "human to bob: You may stop")
+    assert lines[-4:-1] == [
+        ("verify", text) for text in ("pytest", "collected 3 items", "3 passed")
+    ]
     assert not any("another run" in text for _, text in lines)
 
 
@@ -227,3 +235,18 @@ def test_a_log_with_no_beginning_is_listed_as_damaged(h5i):
     [listed] = list_runs(h5i.repository)
 
     assert listed.state == "failed" and "started from" in listed.damage[0]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=8)
+@given(st.data())
+def test_no_value_in_any_field_makes_a_run_unreadable(story, data):
+    sound = story.events
+    story.events = deepcopy(sound)
+    odd = st.sampled_from([None, -1, 1e300, "", "a\tb\n", [], [[]], {"id": {}}])
+    for event in data.draw(st.lists(st.sampled_from(story.events[1:]), min_size=4, max_size=8)):
+        event["payload"][data.draw(st.sampled_from(sorted(event["payload"])))] = data.draw(odd)
+
+    with story.write() as run:
+        assert [*run.timeline.events()] and run.state.base == story.commit
+    assert any("Fix the parser" in line.text for line in read_log(story.repository, "old"))
+    story.events = sound
