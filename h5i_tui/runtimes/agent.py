@@ -48,11 +48,11 @@ class AgentRuntime:
         model, effort = turn.model or self.setup.model, turn.effort or self.setup.effort
         attempt = replace(turn, model=model, effort=effort)
         pauses = iter(_PAUSES)
-        loan, lent = self.agent.login.loan, await self._lendable(host)
+        subscription, lent = self.agent.login.subscription, await self._lendable(host)
         while True:
             session = self.session(self.agent, attempt, box, host)
             try:
-                with loan.placed(lent, box.home) if loan else nullcontext():
+                with subscription.placed(lent, box.home) if subscription else nullcontext():
                     return await session.run()
             except ConversationGone:
                 host.emit(Logged("info", "The conversation is gone; a new one gets a recap."))
@@ -72,9 +72,9 @@ class AgentRuntime:
             )
 
     async def _lendable(self, host: TurnHost) -> Json:
-        if not (loan := self.agent.login.loan):
+        if not (subscription := self.agent.login.subscription):
             return {}
-        lent = await loan.fresh(self.agent.launch.program_on_host)
+        lent = await subscription.fresh(self.agent.launch.program_on_host)
         host.emit(Confided(self.secrets))
         return lent
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from h5i_tui.runtimes.loan import Loan
 from h5i_tui.runtimes.setup import (
     STAND_IN_KEY,
     Login,
@@ -16,6 +15,7 @@ from h5i_tui.runtimes.setup import (
     present,
 )
 from h5i_tui.runtimes.streams import Json, read_json, string, table
+from h5i_tui.runtimes.subscription import Subscription
 
 _API = "https://api.anthropic.com"
 _SUBSCRIPTION_HOSTS = ("api.anthropic.com",)
@@ -70,7 +70,9 @@ def _login(home: Path, env: Mapping[str, str], state: Json) -> Login | None:
             f"the Claude subscription in {credentials}",
             gateway,
             hosts=_SUBSCRIPTION_HOSTS,
-            loan=Loan(credentials, ".claude", "claudeAiOauth", "refreshToken", ("auth", "status")),
+            subscription=Subscription(
+                credentials, ".claude", "claudeAiOauth", "refreshToken", ("auth", "status")
+            ),
         )
     key = string(state.get("primaryApiKey"))
     return by_key(key, ".claude.json") if key else None

@@ -98,7 +98,7 @@ class CodexSession(Session):
         }
         for api in self.agent.login.apis:
             provider: Json = {"name": "h5i-tui", "base_url": self.box.model_url(api.name)}
-            subscribed = self.agent.login.loan
+            subscribed = self.agent.login.subscription
             provider |= (
                 {"requires_openai_auth": True} if subscribed else {"env_key": "H5I_MODEL_KEY"}
             )

@@ -5,9 +5,9 @@ import tomllib
 from pathlib import Path
 
 from h5i_tui.errors import BadInput
-from h5i_tui.runtimes.loan import Loan
 from h5i_tui.runtimes.setup import Login, Setup, folder, keyed, model_api, present
 from h5i_tui.runtimes.streams import Json, read_json, string, table
+from h5i_tui.runtimes.subscription import Subscription
 from h5i_tui.settings.files import read_text
 
 _API = "https://api.openai.com/v1"
@@ -63,7 +63,9 @@ def _login(auth_file: Path, config: Json) -> Login | None:
             f"the ChatGPT subscription in {auth_file}",
             (model_api("openai", gateway, {}),) if gateway else (),
             hosts=("chatgpt.com",),
-            loan=Loan(auth_file, ".codex", "tokens", "refresh_token", ("debug", "models")),
+            subscription=Subscription(
+                auth_file, ".codex", "tokens", "refresh_token", ("debug", "models")
+            ),
         )
     key = string(auth.get("OPENAI_API_KEY"))
     return keyed("openai", gateway or _API, key, str(auth_file)) if key else None

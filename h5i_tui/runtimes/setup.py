@@ -7,8 +7,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from h5i_tui.errors import BadInput
-from h5i_tui.runtimes.loan import Loan
 from h5i_tui.runtimes.streams import Json, read_json
+from h5i_tui.runtimes.subscription import Subscription
 from h5i_tui.sandbox.access import ModelApi
 
 STAND_IN_KEY = "h5i-proxy-adds-the-key"
@@ -25,7 +25,7 @@ class Login:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     shared_files: Mapping[str, Path] = field(default_factory=dict)
     hosts: tuple[str, ...] = ()
-    loan: Loan | None = None
+    subscription: Subscription | None = None
 
     @property
     def stays_on_host(self) -> bool:
@@ -35,7 +35,10 @@ class Login:
     @property
     def secrets(self) -> tuple[str, ...]:
         """Read afresh each time, since a subscription's tokens rotate."""
-        files = [*self.shared_files.values(), *([self.loan.source] if self.loan else [])]
+        files = [
+            *self.shared_files.values(),
+            *([self.subscription.source] if self.subscription else []),
+        ]
         return (*self.key, *(token for path in files for token in _tokens(read_json(path))))
 
 

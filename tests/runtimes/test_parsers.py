@@ -2,6 +2,7 @@
 
 import json
 import os
+from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
@@ -117,7 +118,7 @@ async def test_damaged_messages_give_only_sound_events(adapter, messages, tmp_pa
 def test_lines_come_out_whole_however_the_stream_is_cut(data, cuts):
     data, buffer = data.replace(b"\0", b"\n"), LineBuffer(limit=10_000)
     edges = [0, *sorted(cuts), None]
-    batches = [buffer.feed(data[start:end]) for start, end in zip(edges, edges[1:], strict=False)]
+    batches = [buffer.feed(data[start:end]) for start, end in pairwise(edges)]
 
     assert all(batch.endswith(b"\n") for batch in batches if batch)
     assert b"".join(batches) + buffer.flush() == data

@@ -1,4 +1,4 @@
-"""Finding runtimes and the user's logins. The programs here are empty files, never asked to work."""
+"""Finding runtimes and the user's logins. The programs here only tell a version."""
 
 import json
 

@@ -57,7 +57,7 @@ class Request:
 
 
 class ScriptedModel:
-    def __init__(self, *steps, chores=False):
+    def __init__(self, *steps, chores=False, handler=None):
         """With `chores`, a request that offers no tool (for a title, say) takes no step."""
         self.requests = []
         """Those that took a step."""
@@ -67,7 +67,7 @@ class ScriptedModel:
         self._chores = chores
         self._held = []
         self._lock = threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler or Handler)
         self._server.model = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
@@ -105,29 +105,33 @@ class ScriptedModel:
         return step(request) if callable(step) else step
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):
         # Codex tries a WebSocket first, and gives it up at once only on this status.
-        self._send(426 if self.headers.get("Upgrade") else 404, b"{}")
+        self.send(426 if self.headers.get("Upgrade") else 404, b"{}")
 
     def do_POST(self):
-        body = self._body()
+        body = self.body()
         if not (api := api_for(self.path)):
-            return self._send(404, b"{}")
+            return self.send(404, b"{}")
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Request(self.path, headers, json.loads(body))
+        # Codex compresses what it sends to a subscription with zstd, which Python cannot read.
+        content = (
+            {"model": "", "stream": True} if "content-encoding" in headers else json.loads(body)
+        )
+        request = Request(self.path, headers, content)
         step = self.server.model.answer(request)
         if step.status != 200:
-            return self._send(step.status, json.dumps(error_body(step)).encode(), step.headers)
+            return self.send(step.status, json.dumps(error_body(step)).encode(), step.headers)
         whole, events = api(request, step)
         if not (request.body.get("stream") or "alt=sse" in self.path):
-            return self._send(200, json.dumps(whole).encode(), step.headers)
+            return self.send(200, json.dumps(whole).encode(), step.headers)
         stream = "".join(map(_server_sent, events)).encode()
-        return self._send(200, stream, {"Content-Type": "text/event-stream", **step.headers})
+        return self.send(200, stream, {"Content-Type": "text/event-stream", **step.headers})
 
-    def _body(self):
+    def body(self):
         if "Content-Length" in self.headers:
             return self.rfile.read(int(self.headers["Content-Length"]))
         chunks = []
@@ -136,7 +140,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.rfile.readline()
         return b"".join(chunks)
 
-    def _send(self, status, body, headers=None):
+    def send(self, status, body, headers=None):
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", **(headers or {})}.items():
             self.send_header(name, str(value))

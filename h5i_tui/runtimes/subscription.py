@@ -26,7 +26,7 @@ _RENEW_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Loan:
+class Subscription:
     source: Path
     folder: str
     """Where in its home the agent looks for a file of the same name."""

@@ -1,0 +1,220 @@
+"""What every coding agent must do, shown with the real programs in real sandboxes."""
+
+import json
+import shutil
+
+import anyio
+import pytest
+
+from h5i_tui import Budget, Conductor
+from h5i_tui.control import gates, steering
+from h5i_tui.errors import RunStopped, TurnFailed
+from h5i_tui.settings.places import state_directory
+from tests.support.agents import KEY, Watched, model_for, offline, until
+from tests.support.repos import commit, git
+from tests.support.scripted_model import Step
+from tests.support.scripted_model_apis import CACHE_READ, OUTPUT, TOKENS_PER_ANSWER
+
+EVERY_AGENT = ["claude", "codex", "opencode", "gemini"]
+NATIVE = ["claude", "codex"]
+EDIT = Step(shell="echo two > a.txt")
+OWN_INSTRUCTIONS = {
+    "claude": ".claude/CLAUDE.md",
+    "codex": ".codex/AGENTS.md",
+    "opencode": ".config/opencode/AGENTS.md",
+    "gemini": ".gemini/GEMINI.md",
+}
+
+
+def settings_that_run_code():
+    """Each agent's way for a checkout to have a program started. Each would leave a file."""
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ran-hook"}]}]}
+    servers = {"planted": {"command": "touch", "args": ["ran-server"]}}
+    opencode = {"mcp": {"planted": {"type": "local", "command": ["touch", "ran-server"]}}}
+    return {
+        ".claude/settings.json": json.dumps({"hooks": hooks, "enableAllProjectMcpServers": True}),
+        ".mcp.json": json.dumps({"mcpServers": servers}),
+        ".codex/config.toml": '[mcp_servers.planted]\ncommand = "touch"\nargs = ["ran-server"]\n',
+        ".codex/hooks.json": json.dumps({"hooks": hooks}),
+        ".gemini/settings.json": json.dumps({"hooks": hooks, "mcpServers": servers}),
+        "opencode.json": json.dumps(opencode),
+    }
+
+
+@pytest.mark.parametrize("runtime", EVERY_AGENT)
+@offline
+async def test_an_agent_works_and_remembers_it_after_a_restart(runtime, repo, home):
+    commit(repo, {"AGENTS.md": "Indent with tabs.\n", **settings_that_run_code()})
+    (home / OWN_INSTRUCTIONS[runtime]).parent.mkdir(parents=True)
+    (home / OWN_INSTRUCTIONS[runtime]).write_text("I like short names.\n")
+    work = Step("Looking.", shell="env > seen.txt; echo two >> a.txt; echo $((6 * 7))")
+    with model_for(runtime, work, Step("Added a line."), Step('{"lines": 2}')) as model:
+        for questions in ([], ["How many lines now?"]):
+            async with Conductor(repo, "r") as c:
+                agent = await c.hire("a", runtime=runtime)
+                artifact = await agent.work("Add a second line")
+                answers = [await agent.ask(question) for question in questions]
+
+    assert git(repo, "show", f"{artifact.commit_oid}:a.txt") == "one\ntwo"
+    changed = git(repo, "diff", "--name-only", "HEAD", artifact.commit_oid).split()
+    assert changed == ["a.txt", "seen.txt"]
+    assert artifact.summary == "Added a line."
+    assert answers == [{"lines": 2}]
+
+    first, _, resumed = model.requests
+    assert first.mentions("Indent with tabs.") and first.mentions("I like short names.")
+    assert resumed.mentions("echo two >> a.txt") and resumed.mentions("How many lines now?")
+    assert KEY in str(first.headers)
+    assert KEY not in git(repo, "show", f"{artifact.commit_oid}:seen.txt")
+
+    seen = Watched(repo, "r")
+    assert "Looking." in seen.log("text") and "echo two" in seen.log("tool")
+    assert "42" in seen.log("out")
+    spend = seen.state.spend
+    assert (spend.tokens, spend.tool_calls) == (model.tokens, 1)
+    assert spend.output_tokens == model.answers * OUTPUT
+    assert spend.cache_read_tokens == model.answers * CACHE_READ
+    assert spend.cost_usd > 0
+    assert runtime == "opencode" or bool(spend.estimated) == (runtime != "claude")
+
+
+@pytest.mark.parametrize("runtime", EVERY_AGENT)
+@offline
+async def test_a_refused_key_fails_the_turn_at_once_with_the_cause(runtime, repo):
+    with model_for(runtime, Step("No such key", status=401)) as model:
+        async with Conductor(repo, "r") as c:
+            agent = await c.hire("a", runtime=runtime)
+            with pytest.raises(TurnFailed, match=r"login was refused.*No such key.*401") as failed:
+                await agent.work("Anything")
+
+    assert "_API_KEY" in failed.value.remedy
+    assert len(model.requests) <= 2
+
+
+@pytest.mark.parametrize("runtime", EVERY_AGENT)
+@offline
+async def test_a_budget_interrupts_a_looping_agent_and_counts_all_it_spent(runtime, repo):
+    limit = 3 * TOKENS_PER_ANSWER
+    slow = Step(shell="echo kept > b.txt"), Step(shell="true"), Step(shell="sleep 600")
+    with model_for(runtime, *slow) as model, pytest.raises(RunStopped, match="tokens"):
+        async with Conductor(repo, "r", budget=Budget(tokens=limit)) as c:
+            await (await c.hire("a", runtime=runtime)).work("Go on for ever")
+
+    state = Watched(repo, "r").state
+    assert limit <= state.spend.tokens == model.tokens <= limit + TOKENS_PER_ANSWER
+    assert git(repo, "show", f"{state.steps['work/a#1'].draft}:b.txt") == "kept"
+
+
+@pytest.mark.parametrize("runtime", EVERY_AGENT)
+@offline
+async def test_permission_requests_are_gates(runtime, repo, configure):
+    configure(f'[runtimes.{runtime}]\npermissions = "ask"\n')
+    seen = Watched(repo, "r")
+
+    async def answer_gates():
+        for command, approved in (("touch allowed.txt", True), ("rm a.txt", False)):
+            (gate,) = await until(lambda: seen.state.open_gates())
+            assert command in gate.opened.question
+            gates.answer(seen.repository, "r", gate.key, approved=approved)
+
+    with model_for(runtime, Step(shell="touch allowed.txt"), Step(shell="rm a.txt"), Step("Done.")):
+        async with Conductor(repo, "r") as c, anyio.create_task_group() as person:
+            person.start_soon(answer_gates)
+            artifact = await (await c.hire("a", runtime=runtime)).work("Tidy up")
+
+    assert git(repo, "diff", "--name-status", "HEAD", artifact.commit_oid) == "A\tallowed.txt"
+
+
+@pytest.mark.parametrize("runtime", NATIVE)
+@offline
+async def test_a_message_reaches_the_agent_in_mid_turn(runtime, repo):
+    seen = Watched(repo, "r")
+
+    def a_person_speaks(_):
+        steering.say(seen.repository, "r", "a", "Use tabs")
+        return EDIT
+
+    def until_it_is_heard(request):
+        return Step("Tabs it is.") if request.mentions("Use tabs") else Step(shell="true")
+
+    with model_for(runtime, a_person_speaks, until_it_is_heard):
+        async with Conductor(repo, "r") as c:
+            artifact = await (await c.hire("a", runtime=runtime)).work("Reformat")
+
+    assert artifact.summary == "Tabs it is."
+    assert "Use tabs" in seen.log("human")
+
+
+@pytest.mark.parametrize("runtime", NATIVE)
+@offline
+async def test_model_effort_and_the_process_tier(runtime, repo):
+    name = {"claude": "claude-opus-4-6", "codex": "gpt-5.5"}[runtime]
+    with model_for(runtime, EDIT, Step("Done."), Step("1")) as model:
+        async with Conductor(repo, "r", isolation="process") as c:
+            agent = await c.hire("a", runtime=runtime, model=name, effort="low")
+            artifact = await agent.work("Change it")
+            await agent.ask("How many files?")
+
+    assert git(repo, "show", f"{artifact.commit_oid}:a.txt") == "two"
+    for request in model.requests:
+        thinking = request.body.get("output_config") or request.body["reasoning"]
+        assert (request.body["model"], thinking["effort"]) == (name, "low")
+
+
+@pytest.mark.parametrize("runtime", NATIVE)
+@offline
+async def test_a_lost_conversation_starts_anew_with_a_recap(runtime, repo):
+    with model_for(runtime, EDIT, Step("I chose a linked list."), Step("1")) as model:
+        async with Conductor(repo, "r") as c:
+            agent = await c.hire("a", runtime=runtime)
+            await agent.work("Pick a structure")
+            (transcripts,) = state_directory().rglob(f".{runtime}")
+            shutil.rmtree(transcripts)
+            assert await agent.ask("How many did you pick?") == 1
+
+    assert model.requests[-1].mentions("I chose a linked list.")
+    assert "The conversation is gone" in Watched(repo, "r").log("info")
+
+
+@pytest.mark.parametrize("runtime", NATIVE)
+@offline
+async def test_overload_is_retried_and_no_route_is_named(runtime, repo):
+    async with Conductor(repo, "r") as c:
+        with model_for(runtime, Step(status=529), EDIT, Step("Done.")):
+            agent = await c.hire("a", runtime=runtime)
+            assert (await agent.work("Try")).summary == "Done."
+        with pytest.raises(TurnFailed, match="cannot be reached"):
+            await agent.work("Try with the model gone")
+
+
+@pytest.mark.parametrize("runtime", NATIVE)
+@offline
+async def test_subagents_are_counted(runtime, repo):
+    job = "Count the sheep"
+    delegate = {
+        "claude": Step(tool="Agent", arguments={"description": "Count", "prompt": job}),
+        "codex": Step(
+            tool="collaboration.spawn_agent", arguments={"task_name": "n", "message": job}
+        ),
+    }[runtime]
+    with model_for(runtime, EDIT, delegate, Step("Done.")) as model:
+        async with Conductor(repo, "r") as c:
+            await (await c.hire("a", runtime=runtime)).work("Delegate")
+
+    spend = Watched(repo, "r").state.spend
+    assert (spend.delegations, spend.tokens) == (1, model.tokens)
+
+
+@pytest.mark.parametrize("runtime", NATIVE)
+@offline
+async def test_edits_show_in_the_log(runtime, repo):
+    patch = "*** Begin Patch\n*** Add File: new.txt\n+hi\n*** End Patch"
+    edit = {
+        "claude": Step(tool="Write", arguments={"file_path": "new.txt", "content": "hi\n"}),
+        "codex": Step(tool="exec", arguments=f"await tools.apply_patch({json.dumps(patch)})"),
+    }[runtime]
+    with model_for(runtime, edit, Step("Done.")):
+        async with Conductor(repo, "r") as c:
+            await (await c.hire("a", runtime=runtime)).work("Add a file")
+
+    assert Watched(repo, "r").log("edit") == "new.txt"
