@@ -1,12 +1,13 @@
 """h5i's team.toml: the settings of an ensemble, which runs here as the built-in job."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, NoReturn, Self
+from typing import Annotated, Any, Literal, NoReturn, Self, TypedDict
 
 from pydantic import (
     BeforeValidator,
     Field,
-    PrivateAttr,
     StrictBool,
     StrictInt,
     ValidationError,
@@ -20,6 +21,12 @@ from h5i_tui.sandbox.access import TIERS
 from h5i_tui.settings.files import explain, read_text, read_toml
 from h5i_tui.settings.operator import load_settings
 from h5i_tui.settings.section import Section
+
+
+class Finding(TypedDict):
+    loc: str
+    msg: str
+    code: str
 
 
 def _refusing(reason: str) -> BeforeValidator:
@@ -54,7 +61,7 @@ class ManifestAgent(Section, frozen=True):
         )
 
 
-class Manifest(Section, frozen=True):
+class ManifestFile(Section, frozen=True):
     pattern: Literal["ensemble"] = "ensemble"
     task: str | None = None
     task_file: str | None = Field(default=None, pattern=r"^[^\x00]+$")
@@ -66,7 +73,10 @@ class Manifest(Section, frozen=True):
     apply: StrictBool = False
     gate: StrictBool = False
     agents: list[ManifestAgent] = Field(default_factory=list)
-    _path: Path = PrivateAttr(default=Path())
+
+    @property
+    def has_task(self) -> bool:
+        return self.task is not None or self.task_file is not None
 
     @model_validator(mode="after")
     def _one_task(self) -> Self:
@@ -74,85 +84,90 @@ class Manifest(Section, frozen=True):
             raise ValueError("task and task_file each give the task; keep one")
         return self
 
+
+@dataclass(frozen=True)
+class Manifest:
+    path: Path
+    file: ManifestFile
+
     def job(self, **flags: Any) -> Job:
         """`flags` are fields of the job. Those that are not None win over the file."""
+        file = self.file
         given = {name: value for name, value in flags.items() if value is not None}
         if "task" not in given:
             given["task"] = self._read_task()
         if "agents" not in given:
             given["agents"] = self._seats()
-        gated = self.gate or ("branch" in given and not self.apply)
+        gated = file.gate or ("branch" in given and not file.apply)
         own: dict[str, Any] = {
-            "pattern": self.pattern,
-            "rounds": self.rounds,
-            "verify": self.verify_cmd,
-            "verify_isolation": self.isolation,
-            "landing": "gate" if gated else "apply" if self.apply else "none",
+            "pattern": file.pattern,
+            "rounds": file.rounds,
+            "verify": file.verify_cmd,
+            "verify_isolation": file.isolation,
+            "landing": "gate" if gated else "apply" if file.apply else "none",
         }
         return Job(**own | given)
 
     def _read_task(self) -> str:
-        if self.task_file is not None:
-            return read_text(self._path.parent / self.task_file)
-        if self.task is None:
+        if self.file.task_file is not None:
+            return read_text(self.path.parent / self.file.task_file)
+        if self.file.task is None:
             raise BadInput(
-                f"{self._path} gives no task.",
-                remedy="Set task or task_file in it, or pass --task.",
+                f"{self.path} gives no task.", remedy="Set task or task_file in it, or pass --task."
             )
-        return self.task
+        return self.file.task
 
     def _seats(self) -> tuple[Seat, ...]:
-        if len(self.agents) < 2:
+        if (count := len(self.file.agents)) < 2:
             raise BadInput(
-                f"An ensemble needs at least two agents, and {self._path} has {len(self.agents)}.",
+                f"An ensemble needs at least two agents, and {self.path} has {count}.",
                 remedy="Give each an [[agents]] table with a name and a runtime, or pass --agent.",
             )
-        return tuple(agent.seat() for agent in self.agents)
+        return tuple(agent.seat() for agent in self.file.agents)
 
 
 def read_manifest(path: Path) -> Manifest:
-    manifest = read_toml(path, Manifest)
-    manifest._path = path
-    return manifest
+    return Manifest(path, read_toml(path, ManifestFile))
 
 
-def check_manifest(path: Path) -> dict[str, list[dict[str, str]]]:
-    """Errors and warnings, each as {loc, msg, code}. What a flag could supply is only a warning."""
+def check_manifest(path: Path) -> dict[str, list[Finding]]:
+    """Its errors and warnings. What a flag could supply is only a warning."""
     try:
         manifest = read_manifest(path)
     except BadInput as error:
-        invalid = error.__context__
-        found = (
-            explain(invalid, Manifest)
-            if isinstance(invalid, ValidationError)
-            else [("", str(error))]
-        )
-        return {"errors": [_finding(*one, "invalid") for one in found], "warnings": []}
-    errors, warnings, flags = [], [], dict[str, Any]()
-    if manifest.task is None and manifest.task_file is None:
-        warnings.append(_finding("task", "there is no task, so pass --task", "no_task"))
-        flags["task"] = "any"
-    if not manifest.agents:
-        warnings.append(_finding("agents", "there are no agents, so pass --agent", "no_agents"))
-        flags["agents"] = [Seat(name=name, runtime=name) for name in BUILT_IN]
-    if manifest.verify_cmd is None:
-        warnings.append(_finding("verify_cmd", "no candidate will be tested", "no_verify"))
-    known = runtime_names(load_settings())
-    for number, agent in enumerate(manifest.agents):
-        if agent.runtime not in (None, *known):
-            message = (
-                f"there is no runtime named {agent.runtime!r}. {suggest(str(agent.runtime), known)}"
+        found = [("", str(error))]
+        if isinstance(error.__context__, ValidationError):
+            found = [*explain(error.__context__, ManifestFile)]
+        errors = [Finding(loc=place, msg=message, code="invalid") for place, message in found]
+        return {"errors": errors, "warnings": []}
+    return {"errors": [*_errors(manifest)], "warnings": [*_warnings(manifest.file)]}
+
+
+def _errors(manifest: Manifest) -> Iterator[Finding]:
+    file, known = manifest.file, runtime_names(load_settings())
+    for number, agent in enumerate(file.agents):
+        if agent.runtime is not None and agent.runtime not in known:
+            yield Finding(
+                loc=f"agents.{number}.runtime",
+                msg=f"there is no runtime named {agent.runtime!r}. {suggest(agent.runtime, known)}",
+                code="unknown_runtime",
             )
-            errors.append(_finding(f"agents.{number}.runtime", message, "unknown_runtime"))
     try:
-        manifest.job(**flags)
+        manifest.job(
+            task=None if file.has_task else "given by --task",
+            agents=None if file.agents else [Seat(name=name, runtime=name) for name in BUILT_IN],
+        )
     except BadInput as error:
-        errors.append(_finding("", f"{error} {error.remedy}", "cannot_run"))
-    return {"errors": errors, "warnings": warnings}
+        yield Finding(loc="", msg=f"{error} {error.remedy}", code="cannot_run")
 
 
-def _finding(place: str, message: str, code: str) -> dict[str, str]:
-    return {"loc": place, "msg": message, "code": code}
+def _warnings(file: ManifestFile) -> Iterator[Finding]:
+    if not file.has_task:
+        yield Finding(loc="task", msg="there is no task, so pass --task", code="no_task")
+    if not file.agents:
+        yield Finding(loc="agents", msg="there are no agents, so pass --agent", code="no_agents")
+    if file.verify_cmd is None:
+        yield Finding(loc="verify_cmd", msg="no candidate will be tested", code="no_verify")
 
 
 def _likely_runtime(agent: str) -> str:
