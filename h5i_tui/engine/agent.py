@@ -248,7 +248,9 @@ class Agent:
             )
 
         request = self._request("ask", {**question.inputs, "materials": shown or None})
-        result = await session.steps.run(request, lambda key: session.owned(lambda: turn(key)))
+        result = await session.steps.run(
+            request, lambda key: session.tasks.owned(lambda: turn(key))
+        )
         return converted[0] if converted else convert(restore_result(request.label, result))
 
     def _request(self, op: Op, inputs: dict[str, Any]) -> Request:

@@ -45,7 +45,7 @@ class Conductor(Durable):
     `turn_timeout` is in seconds. `budget` may ask for less than the operator's ceilings.
     """
 
-    _errand_of: str | None = None
+    _is_errand = False
 
     def __init__(
         self,
@@ -86,9 +86,16 @@ class Conductor(Durable):
         """What `async with` does on entry."""
         if self._open_session is None:
             repository = Repository.around(self._repo)
-            session = Session(repository, self.run_id, self._directions, errand_of=self._errand_of)
-            session.actor = self.actor = self.actor or self._errand_of or repository.person()
-            session.isolation, session.turn_timeout = self._isolation, self._turn_timeout
+            self.actor = self.actor or repository.person()
+            session = Session(
+                repository,
+                self.run_id,
+                self._directions,
+                actor=self.actor,
+                is_errand=self._is_errand,
+                isolation=self._isolation,
+                turn_timeout=self._turn_timeout,
+            )
             await session.open(lambda: self._creation(repository), self._budget)
             self.replayed_steps = session.state.done_count
             self._attach(session)

@@ -147,7 +147,7 @@ class Durable:
         session = self._session
         steps = session.steps
         only_looks = steps.none_asked and steps.order.is_replaying
-        if session.errand_of or (only_looks and steps.peek(label) not in session.state.steps):
+        if session.is_errand or (only_looks and steps.peek(label) not in session.state.steps):
             return to_jsonable_python(look())
         request = Request(label, "observe")
         return (await steps.run(request, lambda _: Result(to_jsonable_python(look())))).value

@@ -12,16 +12,12 @@ from h5i_tui.model.records import Artifact
 from h5i_tui.model.state import RunState
 from h5i_tui.sandbox.tiers import choose_tier
 from h5i_tui.store.git import git
-from h5i_tui.store.repository import Repository
 
 
 class Errand(Conductor):
     """Its steps are recorded as the person's. No score replays them, and they take no lock."""
 
-    def __init__(self, repo: str | Path, run: str, *, isolation: str | None = None) -> None:
-        repository = Repository.around(repo)
-        super().__init__(repo, repository.existing_run(run), isolation=isolation)
-        self._errand_of = repository.person()
+    _is_errand = True
 
     @property
     def state(self) -> RunState:
@@ -53,10 +49,10 @@ class Errand(Conductor):
             kept = await keep(
                 session, *await self._snapshot(agent, self.state.latest_commit(agent))
             )
-            said = summary or f"Edited by {self._errand_of}."
+            said = summary or f"Edited by {self.actor}."
             task = latest.task if latest else None
             artifact = stamp(session.state, agent, kept, summary=said, task=task)
-            return artifact.model_copy(update={"submitted_by": self._errand_of})
+            return artifact.model_copy(update={"submitted_by": self.actor})
 
         uses = (session.state.produced_by[latest.id],) if latest else ()
         request = Request(f"revise/{agent}", "revise", agent=agent, uses=uses)

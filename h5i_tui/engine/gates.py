@@ -73,8 +73,8 @@ async def _answer_to(session: Session, opening: GateOpened) -> GateAnswer:
         opening = session.record(opening, sync=True)
         with suppress(GitFailed, OSError):  # The sealer tries again.
             await anyio.to_thread.run_sync(session.sealer.seal_everything)
-        if session.syncer:
-            session.syncer.hurry()
+        if session.driver.syncer:
+            session.driver.syncer.hurry()
         then = ("attach", session.run)
         session.notify("gate", opening.question, then=then, key=key, question=opening.question)
     gate, directions = session.state.gates[key], session.directions

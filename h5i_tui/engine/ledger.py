@@ -85,7 +85,7 @@ class Ledger:
                 self._hit(measure, limit, used)
         if spend.turns:
             self._enforce_daily()
-        self._session.raise_if_halted()
+        self._session.tasks.raise_if_halted()
         self.report(key, agent, spend)
 
     def enforce(self) -> None:
@@ -107,7 +107,7 @@ class Ledger:
 
     def _hit(self, budget: str, limit: float, used: float) -> None:
         session = self._session
-        if session.halted:
+        if session.tasks.halted:
             return
         session.record(events.BudgetHit(budget=budget, limit=limit, used=used), sync=True)
         problem = f"The run stopped at its limit on {budget}: {_show(used)} of {_show(limit)} used."
@@ -118,7 +118,9 @@ class Ledger:
             then = ("budget", session.run, f"--{budget.replace('_', '-')}", raised)
             remedy = f"Raise it with `h5i-tui {' '.join(then)}`"
         session.notify("budget", problem, then=then, budget=budget, limit=limit, used=used)
-        session.halt(RunStopped(problem, remedy=f"{remedy}, then `h5i-tui resume {session.run}`."))
+        session.tasks.halt(
+            RunStopped(problem, remedy=f"{remedy}, then `h5i-tui resume {session.run}`.")
+        )
 
 
 def _show(amount: float) -> str:

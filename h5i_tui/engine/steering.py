@@ -44,7 +44,7 @@ class Steering:
                 return "the run had stopped by then"
             case events.CancelRequested(key=None):
                 remedy = f"`h5i-tui resume {session.run}` continues it."
-                session.halt(RunStopped(f"{command.by} cancelled the run.", remedy=remedy))
+                session.tasks.halt(RunStopped(f"{command.by} cancelled the run.", remedy=remedy))
             case events.CancelRequested(key=str(key)):
                 return "" if session.steps.cancel(key, command.by) else f"{key} had ended by then"
             case events.RetryRequested(key=key):

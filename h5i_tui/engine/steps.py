@@ -4,7 +4,8 @@ import asyncio
 import inspect
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -12,7 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from h5i_tui.engine.inputs import NO_INPUTS, Inputs, changed_inputs, diverged
 from h5i_tui.engine.order import Order
 from h5i_tui.engine.results import Result, record_failure, restore_failure
-from h5i_tui.errors import BadInput, LabelInUse, RunStopped, StepCancelled
+from h5i_tui.engine.tasks import current_task
+from h5i_tui.errors import BadInput, JournalError, LabelInUse, RunStopped, StepCancelled
 from h5i_tui.model import events
 from h5i_tui.model.records import Record
 from h5i_tui.model.steps import BY_HAND, Step
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from h5i_tui.engine.session import Session
 
 SomeRecord = TypeVar("SomeRecord", bound=Record)
+Body = Callable[[str], Result | Awaitable[Result]]
+"""What a step does, given its key."""
 
 _LONGEST_PATIENCE = 30.0
 _LONGEST_LABEL = 500
@@ -63,17 +67,18 @@ class Steps:
         self._top = _Frame(self, None)
         self._recorded: dict[str | None, list[Step]] = defaultdict(list)
         state = session.state
-        for step in () if session.errand_of else state.steps.values():
+        for step in () if session.is_errand else state.steps.values():
             gate = state.gates.get(step.key)
             if not (step.optional or step.by or (gate and gate.opened.permission)):
-                is_ordered = (parent := state.steps.get(step.parent or "")) is None
-                if is_ordered or (parent and parent.op in _REPLAYING_PARENTS):
+                parent = state.steps.get(step.parent or "")
+                if parent is None or parent.op in _REPLAYING_PARENTS:
                     self._recorded[step.parent].append(step)
-        self._tasks: dict[str, tuple[asyncio.Task[Any], _Frame]] = {}
+        self._tasks: dict[str, asyncio.Task[Any]] = {}
         self._endings: dict[str, asyncio.Event] = {}
         self._cancelled_by: dict[str, str] = {}
         self._interrupted: list[str] = []
-        self._raised: list[tuple[BaseException, str]] = []
+        self.raised: list[tuple[BaseException, str]] = []
+        self._first_by_hand = session.journal.timeline.clock
 
     # What the Conductor calls
 
@@ -86,26 +91,27 @@ class Steps:
         """A step of the engine's own. `work` gets the key, and runs in a task of the session."""
 
         async def body(key: str) -> Result:
-            return Result((await self._session.owned(lambda: work(key))).to_payload())
+            return Result((await self._session.tasks.owned(lambda: work(key))).to_payload())
 
         return kind.model_validate((await self.run(request, body)).value)
 
     async def run(
         self,
         request: Request,
-        body: Callable[[str], Result | Awaitable[Result]],
+        body: Body,
         *,
         key: str | None = None,
     ) -> Result:
         frame = self._current_frame()
         label, is_exclusive = request.label, request.op == "step"
-        self._session.raise_if_halted()
+        self._session.tasks.raise_if_halted()
         if is_exclusive and label in frame.exclusive:
             raise LabelInUse(label)
         key = key or self.reserve(label)
-        order, task = self._order(frame), asyncio.current_task()
-        assert task is not None
-        self._tasks[key] = task, frame
+        order = self._order(frame)
+        self._tasks[key] = current_task()
+        if frame is self._top:
+            self._session.tasks.in_steps[key] = self._tasks[key]
         if is_exclusive:
             frame.exclusive.add(label)
         order.enter(key)
@@ -118,12 +124,13 @@ class Steps:
             handed_back = True
         finally:
             del self._tasks[key]
+            self._session.tasks.in_steps.pop(key, None)
             if ending := self._endings.pop(key, None):
                 ending.set()
             frame.exclusive.discard(label)
             order.leave(key, handed_back=handed_back)
         if isinstance(outcome, Exception):
-            self._raised.append((outcome, key))
+            self.raised.append((outcome, key))
             raise outcome
         return outcome
 
@@ -144,8 +151,8 @@ class Steps:
     def peek(self, label: str) -> str:
         frame = self._current_frame()
         count = frame.counts.get(label, 0) + 1
-        if self._session.errand_of and frame.key is None:
-            return frame.key_for(BY_HAND + label, self._session.opened_at_clock + count)
+        if self._session.is_errand and frame.key is None:
+            return frame.key_for(BY_HAND + label, self._first_by_hand + count)
         return frame.key_for(label, count)
 
     @property
@@ -167,41 +174,14 @@ class Steps:
         if key not in self._session.state.running or key not in self._tasks:
             return False
         self._cancelled_by[key] = by
-        return self._tasks[key][0].cancel()
-
-    def tasks(self) -> set[asyncio.Task[Any]]:
-        """Those in a top-level step. Cancelling one reaches the steps inside it."""
-        return {task for task, frame in self._tasks.values() if frame is self._top}
-
-    async def wound_down(self) -> None:
-        """Wait for cancelled steps to end. One that ignores its cancellation is left behind."""
-        deadline = time.monotonic() + _LONGEST_PATIENCE
-        while self._tasks and time.monotonic() < deadline:
-            await asyncio.sleep(0.005)
+        return self._tasks[key].cancel()
 
     def confirm_drops(self) -> None:
         """The score is going on, so the steps that it cancelled were cancelled on purpose."""
-        if self._interrupted and not self._session.is_unwinding:
+        if self._interrupted and not self._session.tasks.is_unwinding:
             for key in self._interrupted:
                 self._session.record(events.StepDropped(key=key))
             self._interrupted.clear()
-
-    def release_failures(self, escaped: BaseException) -> None:
-        """Let the next resume retry what made the run fail, and what fell with it."""
-        state = self._session.state
-        causes = {id(error) for error in _causes(escaped, set())}
-        guilty = {key for error, key in self._raised if id(error) in causes}
-        ends = [state.steps[key].end_position or 0 for key in guilty]
-        last_start = max((step.start_position for step in state.steps.values()), default=0)
-        since = min([*ends, last_start])
-        for step in list(state.steps.values()):
-            if not step.is_settled or step.state == "done" or step.by:
-                continue
-            # A failure that nothing came after cannot have steered the score.
-            if step.key in guilty or (step.end_position or 0) > (
-                since if step.dropped else last_start
-            ):
-                self._session.record(events.StepReleased(key=step.key))
 
     # Replay
 
@@ -213,7 +193,9 @@ class Steps:
         if recorded.optional and (not is_same or recorded.op in _READERS):
             return None
         if not is_same:
-            raise self._session.halt(changed_inputs(self._session.run, recorded, request.inputs))
+            raise self._session.tasks.halt(
+                changed_inputs(self._session.run, recorded, request.inputs)
+            )
         return recorded if recorded.is_settled else None
 
     async def _replay(self, recorded: Step, order: Order) -> Result | Exception:
@@ -246,13 +228,13 @@ class Steps:
             began = max(
                 (one.at for one in session.state.sessions if one.at <= step.started_at), default=0
             )
-            alone = session.score_is_one_task
+            alone = session.tasks.score_is_alone
             patience = 0 if alone else min(step.started_at - began + 1, _LONGEST_PATIENCE)
             asked = ", ".join(list(self._tasks)[:5])
             problem = f"Step {key} comes next in the journal, but the score asks for {asked}."
         if waited <= patience:
             return True
-        session.halt(diverged(problem, session.run, key))
+        session.tasks.halt(diverged(problem, session.run, key))
         return False
 
     # Live
@@ -261,7 +243,7 @@ class Steps:
         self,
         key: str,
         request: Request,
-        body: Callable[[str], Result | Awaitable[Result]],
+        body: Body,
         frame: _Frame,
         order: Order,
     ) -> Result | Exception:
@@ -270,10 +252,10 @@ class Steps:
         await session.admit(key)
         self.confirm_drops()
         started = self._start_event(key, request, frame)
-        if not session.errand_of:  # No lock tells whether an errand lives: it is written whole.
+        if not session.is_errand:  # No lock tells whether an errand lives: it is written whole.
             session.record(started)
-        outcome = await self._attempt(key, body, frame)
-        if session.errand_of:
+        outcome = await self._attempt(key, body)
+        if session.is_errand:
             session.record(started)
         if isinstance(outcome, Exception):
             failure = record_failure(outcome)
@@ -283,8 +265,8 @@ class Steps:
             outcome = Result(session.record(finished, sync=True).result, outcome.typed)
         session.log.end_step(key)
         if (stop_after := session.directions.stop_after) and stop_after(key):
-            session.halt(RunStopped(f"The run was stopped after step {key}."))
-            session.raise_if_halted()
+            session.tasks.halt(RunStopped(f"The run was stopped after step {key}."))
+            session.tasks.raise_if_halted()
         order.ended(key)
         await order.turn_of(key)
         return outcome
@@ -302,13 +284,11 @@ class Steps:
             digest=request.inputs.digest,
             inputs=request.inputs.previews,
             uses=tuple(dict.fromkeys(uses)),
-            by=self._session.errand_of,
+            by=self._session.actor if self._session.is_errand else None,
             at=round(time.time(), 3),
         )
 
-    async def _attempt(
-        self, key: str, body: Callable[[str], Result | Awaitable[Result]], frame: _Frame
-    ) -> Result | Exception:
+    async def _attempt(self, key: str, body: Body) -> Result | Exception:
         session = self._session
         token = _frame.set(_Frame(self, key, _frame.get()))
         try:
@@ -316,14 +296,14 @@ class Steps:
             return await outcome if inspect.isawaitable(outcome) else outcome
         except asyncio.CancelledError:
             by = self._cancelled_by.pop(key, None)
-            if by and not self._tasks[key][0].uncancel() and not session.halted:
+            if by and not self._tasks[key].uncancel() and not session.tasks.halted:
                 return StepCancelled(
                     f"{by} cancelled step {key}.", remedy="`h5i-tui retry` runs it again."
                 )
             self._interrupt(key)
             raise
         except Exception as error:
-            if not session.halted:
+            if not session.tasks.halted:
                 return error
             self._interrupt(key)
             raise
@@ -333,7 +313,8 @@ class Steps:
     def _interrupt(self, key: str) -> None:
         self._session.log.end_step(key)
         if key in self._session.state.running:
-            self._session.record_if_able(events.StepInterrupted(key=key))
+            with suppress(JournalError):  # It has halted the run.
+                self._session.record(events.StepInterrupted(key=key))
             # Its children go on with it if it is resumed, and are skipped with it if it is not.
             self._interrupted = [one for one in self._interrupted if not one.startswith(f"{key}/")]
             self._interrupted.append(key)
@@ -351,13 +332,3 @@ def _check_label(label: str) -> None:
             f"{str(label)[:60]!r} cannot be a step's label.",
             remedy=f"Use 1 to {_LONGEST_LABEL} printable characters; pass data as inputs=.",
         )
-
-
-def _causes(error: BaseException | None, seen: set[int]) -> Iterator[BaseException]:
-    if error is None or id(error) in seen:
-        return
-    seen.add(id(error))
-    yield error
-    members = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
-    for cause in (error.__cause__, *members):
-        yield from _causes(cause, seen)

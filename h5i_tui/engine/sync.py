@@ -69,8 +69,8 @@ def _as_seen_by(timeline: Timeline, writer: str, last: int) -> Timeline | None:
 class Syncer:
     """Syncs a driven run from a thread, so that a remote which is down holds nothing up."""
 
-    def __init__(self, remote: Remote, run: str) -> None:
-        self._remote = remote
+    def __init__(self, repository: Repository, run: str, remote: str) -> None:
+        self._remote = Remote.named(repository, remote, unattended=True)
         self._run = run
         self._due = threading.Event()
         self._is_last = False

@@ -133,7 +133,7 @@ async def score():
         for number in range(100):
             step = c.step("s", lambda: ran.append(number) or os.urandom(8000).hex())
             await asyncio.gather(step, return_exceptions=True)
-            if c._session.halted is None:
+            if c._session.tasks.halted is None:
                 acknowledged.append(number)
 
 try:
