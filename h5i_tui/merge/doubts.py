@@ -10,9 +10,11 @@ from h5i_tui.merge.members import members
 from h5i_tui.merge.source import WORD, Conflict, Span
 from h5i_tui.merge.syntax import STATEMENTS
 
-MOST_CHANGED_LINES = 10
+MOST_CHANGED_LINES = 4
 # Shorter lines, such as `return x`, recur by chance.
 TELLING_LINE = 16
+# What is added of these has no bearing on the lines around it.
+_UNRELATED = {"imports", "keys", "entries"}
 _ANNOTATION = re.compile(rb"\s*(#|//|@)")
 _DIRECTIVE = re.compile(rb"\s*(#\[allow|(#|//) *(eslint-|@ts-|nolint|pylint:))")
 
@@ -45,11 +47,18 @@ def _doubts_of_our_additions(conflict: Conflict, parts: list[Conflict]) -> Itera
     replaced = _replaced_names(parts) - set(conflict.theirs.tokens)
     if any(replaced.intersection(span.tokens) for span in added):
         yield "new lines use a name that the other side replaced"
+    yield from _doubts_of_what_follows(parts)
+
+
+def _doubts_of_what_follows(parts: list[Conflict]) -> Iterator[str]:
+    """Our new lines, against what their side did to the line below."""
     for part, following in pairwise(parts):
         if _we_add(part) and following.theirs.text != following.base.text:
-            note = part.ours.lines[-1]
-            if _DIRECTIVE.match(note) or (_ANNOTATION.match(note) and not following.theirs.text):
+            note, is_gone = part.ours.lines[-1], not following.theirs.text
+            if _DIRECTIVE.match(note) or (is_gone and _ANNOTATION.match(note)):
                 yield "one side annotated a line that the other changed"
+            if is_gone and following.base.tokens and STATEMENTS in _kinds(part.ours):
+                yield "one side added code ahead of lines that the other removed"
 
 
 def _replaced_names(parts: list[Conflict]) -> set[bytes]:
@@ -75,7 +84,7 @@ def _we_add(part: Conflict) -> bool:
 
 
 def _both_add(part: Conflict) -> bool:
-    return _we_add(part) and _we_add(part.swapped) and _kinds(part.ours) != {"imports"}
+    return _we_add(part) and _we_add(part.swapped) and not _kinds(part.ours) <= _UNRELATED
 
 
 def _one_side_edits(part: Conflict) -> bool:

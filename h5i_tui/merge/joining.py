@@ -7,15 +7,16 @@ from itertools import product
 
 from h5i_tui.merge.diff import edits, likeness
 from h5i_tui.merge.members import Member, members
-from h5i_tui.merge.source import Conflict, Settled, Span, indent
+from h5i_tui.merge.source import TOKEN, Conflict, Settled, Span, indent
 from h5i_tui.merge.syntax import STATEMENTS
 
 MOST_SLIDES = 8
 MOST_PAIRS = 10_000
-# Additions this alike are two drafts of one thing. Code shares more words than prose does.
-DRAFTS = {"entries": 0.85, "paragraphs": 0.5, "list items": 0.9}
-CODE_DRAFTS = 0.95
-_LINK = re.compile(rb"\[[^]]+\]: ")
+# Additions this alike are two drafts of one thing.
+DRAFTS = 0.95
+PARAGRAPH_DRAFTS = 0.5
+# A link's label, a required package, and the number of an enum member.
+_CLAIM = re.compile(rb'(\[[^]]+\]): |"([\w.-]+) ?[<>=~!]=|[A-Z]\w* (= \d+)$')
 
 
 def join(conflict: Conflict) -> Settled | None:
@@ -56,7 +57,21 @@ def _union(ours: Span, theirs: Span) -> list[Member] | None:
         return None
     if ours.source.language.family == "prose":
         return _prose_union(mine, yours, ours, theirs)
+    mine, yours = _without_held(mine, yours), _without_held(yours, mine)
     return sorted(_in_order(mine, yours, ours, theirs), key=lambda member: -member.depth)
+
+
+def _without_held(found: list[Member], others: list[Member]) -> list[Member]:
+    """Leave out `from a import b` if the other side has `from a import b, c`."""
+    wider = [(set(o.defines), set(TOKEN.findall(o.text))) for o in others if o.kind == "imports"]
+    return [
+        one
+        for one in found
+        if not any(
+            set() < set(one.defines) < names and tokens.issuperset(TOKEN.findall(one.text))
+            for names, tokens in wider
+        )
+    ]
 
 
 def _clash(one: Member, other: Member) -> bool:
@@ -68,9 +83,15 @@ def _clash(one: Member, other: Member) -> bool:
         return False
     if "assignments" in kinds and (_uses(one, other) or _uses(other, one)):
         return True
-    if _LINK.match(one.key):
-        return one.key.split()[0] == other.key.split()[0]
-    return likeness(one.text, other.text) >= DRAFTS.get(one.kind, CODE_DRAFTS)
+    if (claim := _claim(one)) and claim == _claim(other):
+        return True
+    return likeness(one.text, other.text) >= (PARAGRAPH_DRAFTS if "paragraphs" in kinds else DRAFTS)
+
+
+def _claim(member: Member) -> tuple[bytes, ...] | None:
+    """What the member takes for itself, although the grammar sees no name in it."""
+    match = _CLAIM.match(member.key)
+    return match.groups() if match else None
 
 
 def _uses(user: Member, definer: Member) -> bool:

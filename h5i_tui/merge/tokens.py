@@ -10,7 +10,7 @@ from h5i_tui.merge.syntax import STATEMENTS, member_kind
 from h5i_tui.merge.versions import higher_version
 
 MOST_BYTES = 20_000
-MOST_CHANGED = 16
+MOST_CHANGED = 30
 # Edits with fewer tokens than this between them are taken to be about one thing.
 APART = {"code": 2, "data": 2, "list": 2, "unknown": 3, "prose": 6}
 
@@ -42,6 +42,11 @@ class Run:
     def text(self) -> bytes:
         gaps = map(self.tokens.gap, self.indexes)
         return b"".join(gap + word for gap, word in zip(gaps, self.words, strict=True))
+
+    @property
+    def spaced(self) -> bytes:
+        """The text as it should follow a comma."""
+        return self.text if self.text[:1].isspace() else b" " + self.text
 
     @property
     def span(self) -> Span:
@@ -77,9 +82,10 @@ def _runs(group: Group, versions: list[Tokens]) -> list[Run]:
 def _entangled(found: list[Group], versions: list[Tokens]) -> bool:
     """Whether a side rewrote the lines, or the two changed one phrase or expression."""
     base = versions[0].span
-    lone = [group for group in found if not group.contested and not _adds_items(group, versions)]
+    changes = [group for group in found if not _adds_items(group, versions)]
+    lone = [group for group in changes if not group.contested]
     for side in (0, 1):
-        if sum(edit.size for group in lone for edit in group.edits[side]) > MOST_CHANGED:
+        if sum(edit.size for group in changes for edit in group.edits[side]) > MOST_CHANGED:
             return True
     for first, second in pairwise(lone):
         between = base.tokens[first.base.stop : second.base.start]
@@ -144,21 +150,36 @@ def _respaced(edit: Run, base: Run, other: Run) -> Settled | None:
 
 
 def _join_items(ours: Run, theirs: Run) -> Settled | None:
-    """Items that both sides put at one place in a list on one line."""
+    """Items that both sides put at one place in a list."""
     kind = _item_kind(ours)
-    items = [set(b"".join(run.words).split(b",")) - {b""} for run in (ours, theirs)]
-    if kind is None or kind != _item_kind(theirs) or items[0] & items[1]:
+    mine, yours = (set(b"".join(run.words).split(b",")) - {b""} for run in (ours, theirs))
+    if kind is None or kind != _item_kind(theirs):
         return None
-    if ours.words[0] == theirs.words[0] == b",":
-        return Settled(ours.text + theirs.text, (f"{kind} joined",))
-    if ours.words[-1] == theirs.words[-1] == b",":
-        gap = ours.tokens.gap(ours.indexes.stop)
-        return Settled(ours.text + gap + theirs.text.lstrip(), (f"{kind} joined",))
-    return None
+    if mine & yours:
+        if not (mine <= yours or yours <= mine):
+            return None
+        text = max(ours.text, theirs.text, key=len)
+    elif ours.words[0] == theirs.words[0] == b",":
+        text = ours.text + theirs.text
+    elif ours.words[-1] == theirs.words[-1] == b",":
+        text = ours.text + theirs.spaced
+    elif _fills_brackets(ours):
+        text = ours.text + b"," + theirs.spaced
+    else:
+        return None
+    return Settled(text, (f"{kind} joined",))
 
 
 def _item_kind(run: Run) -> str | None:
+    """What the run is made of, if that is whole items of a list with commas."""
     nodes = [(node, parent) for node, parent, _ in outermost(run.span)]
     kinds = {member_kind(node, parent) for node, parent in nodes if node.type != ","}
-    listed = any(node.type == "," for node, _ in nodes)
+    listed = _fills_brackets(run) or any(node.type == "," for node, _ in nodes)
     return kinds.pop() if listed and len(kinds) == 1 and STATEMENTS not in kinds else None
+
+
+def _fills_brackets(run: Run) -> bool:
+    around = Run(run.tokens, range(run.indexes.start - 1, run.indexes.stop + 1)).words
+    return (
+        b"".join(around[:1] + around[-1:]) in (b"[]", b"{}") and len(around) == len(run.words) + 2
+    )

@@ -52,8 +52,7 @@ def mined(clone, limit):
     merges = [line.split()[:3] for line in log.splitlines() if "noreply@github.com" not in line]
     random.Random(0).shuffle(merges)
     seen = set()
-    repository = Repository.around(clone)
-    with open_bench(repository, repository.commit()) as bench:
+    with open_bench(Repository.around(clone), merges[0][0] if merges else "HEAD") as bench:
         for merge in merges:
             for case in islice(_conflicts_of(bench, str(clone), *merge), PER_MERGE):
                 if (hunks := _conflict_hunks(case)) and hunks not in seen:

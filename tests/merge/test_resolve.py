@@ -56,6 +56,11 @@ def test_what_both_sides_add_at_one_place_is_kept(path, template, ours, theirs, 
         ("a.md", "- Old\n@@", "\n## Fixed\n- A leak\n", "- New\n", "- New\n\n## Fixed\n- A leak\n"),
         # A heading that both add is kept once.
         ("a.md", "# Log\n\n@@## 1\n", "## Next\n\n- Zip\n\n", "## Next\n\n- Tar\n\n", "## Next\n\n- Zip\n- Tar\n\n"),
+        ("a.py", "@@x = 1\n", "from a import b\n", "from a import b, c\n", "from a import b, c\n"),
+        ("a.py", "from a import b@@\n", ", c, d", ", d", ", c, d"),
+        ("a.json", "{@@}\n", '\n  "a": 1\n', '\n  "b": 2\n', '\n  "a": 1,\n  "b": 2\n'),
+        ("a.py", "x = [@@]\n", "1", "2", "1, 2"),
+        ("a.py", "x = [@@9]\n", "1, ", "2, ", "1, 2, "),
         ("a.py", "a()\n@@", "b()\n", "b()\nc()\n", "b()\nc()\n"),
     ],
 )  # fmt: skip
@@ -96,6 +101,9 @@ def test_independent_edits_are_both_kept_whichever_side_made_them(path, base, ou
         ("a.py", "a()\n", "a()\nsave()\n", "a()\nclose()\n", "same place"),
         ("a.py", "f(a)\n", "f(a, b)\n", "f(a, c)\n", "same place"),
         ("a.py", "a()\n", "a()\nrate = 2\n", "a()\ntax = rate\n", "same place"),
+        ("a.py", "A = 1\n", "A = 1\nB = 2\n", "A = 1\nC = 2\n", "same place"),
+        ("a.toml", "d = [\n]\n", 'd = [\n"b>=1",\n]\n', 'd = [\n"b>=2",\n]\n', "same place"),
+        ("a.yml", "- " * 3000 + "a\nb\n", "- " * 3000 + "a\nc\n", "- " * 3000 + "d\nb\n", "too deeply"),
         ("a.sh", "a\n", "a\nb\n", "a\nc\n", "same place"),
         # White space that means something is no reformatting.
         ("a.py", "s = 'a b'\n", "s = 'a  b'\n", "s = 'c'\n", "same place"),
