@@ -12,9 +12,9 @@ from h5i_tui.flows.spec import MAX_NODES, SPEC_VERSION, Loc, Problem, Spec
 from h5i_tui.settings.files import explain
 
 MAX_EDGES = 300
-MOST_REPORTED = 200
+MOST_REPORTED = 60
 
-_CODES = {"extra_forbidden": "unknown_key", "missing": "missing", "json_invalid": "invalid_json"}
+_CODES = {"extra_forbidden": "unknown_key", "missing": "missing"}
 _SHAPELESS = frozenset(
     {"spec_version", "name", "description", "pattern", "budgets"}
     | {"instruction", "prompt", "model", "tools", "screen"}
@@ -78,6 +78,9 @@ def _refusal(document: object) -> Problem | None:
 
 
 def _problems(error: ValidationError) -> list[Problem]:
+    if (first := error.errors()[0])["type"] == "json_invalid":
+        # Its line and column are those of the text as rewritten here, not of the file.
+        return [Problem((), first["msg"].partition(" at line ")[0], "invalid_json")]
     explained = zip(error.errors(), explain(error, Spec), strict=True)
     return [
         Problem(detail["loc"], message, _CODES.get(detail["type"], "invalid"))
