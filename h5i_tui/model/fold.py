@@ -261,7 +261,7 @@ def _turn_began(run: RunState, event: events.TurnBegan) -> None:
     turns = run.recent_turns.get(event.agent, ())
     if event.key not in turns:
         run.recent_turns[event.agent] = (*turns[-_RECENT_TURNS:], event.key)
-    if step.op in ("work", "revise"):
+    if step.op in ("work", "revise") and len(run.seated_at) == 1:  # No rival has missed them.
         run.follow_ups[:] = [text for text in run.follow_ups if not text]
     seat = run.agents.get(event.agent)
     if seat and event.isolation not in (None, seat.isolation_claim):

@@ -1,9 +1,11 @@
 """Looking at runs, and steering them, from outside the score."""
 
 import asyncio
+from pathlib import Path
 
 from h5i_tui.store.journal import Journal
 from h5i_tui.store.repository import Repository
+from tests.support.repos import git
 
 
 def state_of(repo, run):
@@ -26,3 +28,16 @@ async def until(repo, run, condition):
                 if found := condition(journal.state):
                     return found
                 await asyncio.sleep(0.01)
+
+
+def restore_format_1(repo):
+    """A repository that holds the stored run of format 1, whose id is "stored"."""
+    git(repo.parent, "init", "-q", "-b", "empty", repo.name)
+    git(
+        repo,
+        "fetch",
+        "-q",
+        str(Path(__file__).parents[1] / "store/format-1.bundle"),
+        "refs/*:refs/*",
+    )
+    return repo

@@ -1,0 +1,132 @@
+"""The fold: the same state from the same events, however they are reached."""
+
+import asyncio
+import json
+import random
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from h5i_tui import Conductor
+from h5i_tui.model import events, timeline
+from h5i_tui.model.fold import fold
+from h5i_tui.model.state import RunState
+from h5i_tui.model.timeline import Timeline
+from h5i_tui.store.journal import Journal
+from h5i_tui.store.repository import Repository
+from tests.support.repos import make_repo
+from tests.support.runs import restore_format_1
+
+plans = st.recursive(
+    st.sampled_from(["value", "fail", "note", "now", "drop"]),
+    lambda inner: st.tuples(st.sampled_from(["chain", "gather", "nest"]), st.lists(inner)),
+    max_leaves=8,
+)
+
+
+async def play(c, plan, label):
+    match plan:
+        case "value":
+            return await c.step(label, random.random)
+        case "fail":
+            with suppress(ZeroDivisionError):
+                await c.step(label, lambda: 1 / 0)
+        case "note":
+            await c.note(label)
+        case "now":
+            return str(await c.now())
+        case "drop":
+            lost = c.step(label, lambda: asyncio.sleep(60))
+            return await c.race(lost, c.step(f"{label}.won", random.random))
+        case "chain", parts:
+            return [await play(c, part, f"{label}.{n}") for n, part in enumerate(parts)]
+        case "gather", parts:
+            return await asyncio.gather(*(play(c, p, f"{label}.{n}") for n, p in enumerate(parts)))
+        case "nest", parts:
+            return await c.step(label, lambda: play(c, ("gather", parts), label))
+
+
+@settings(max_examples=25)
+@given(plans)
+def test_any_prefix_folds_to_the_state_seen_live_and_a_resume_gives_the_same(plan):
+    seen = {}
+    append = Journal.append
+
+    def append_and_look(journal, event, **options):
+        written = append(journal, event, **options)
+        seen[journal.state.length] = journal.state.copy()
+        return written
+
+    async def score(repo):
+        async with Conductor(repo, "r") as c:
+            return await play(c, ("chain", [plan, "value"]), "s")
+
+    with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Journal, "append", append_and_look)
+        patch.setattr(timeline, "_FIRST_SPACING", 3)
+        repo = make_repo(Path(scratch) / "repo", {})
+        assert asyncio.run(score(repo)) == asyncio.run(score(repo))
+        with Journal.open(Repository.around(repo), "r", seekable=True) as read:
+            assert {length: read.timeline.state_at(length) for length in seen} == seen
+            assert len(seen) == len(read.timeline)
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(1, 3))), st.randoms())
+def test_the_order_of_arrival_and_the_clocks_make_no_difference(writes, chance):
+    streams = {writer: [] for writer in "abc"}
+    for writer, ahead in writes:
+        own = streams[writer]
+        clock = (own[-1].clock if own else 0) + ahead
+        stamp = {"writer": writer, "seq": len(own) + 1, "clock": clock, "at": chance.random()}
+        own.append(events.Noted(text=f"{writer}{len(own)}", **stamp))
+    expected = RunState()
+    for event in sorted((e for own in streams.values() for e in own), key=lambda e: e.order):
+        fold(expected, event)
+    arrivals = [writer for writer, _ in writes]
+    chance.shuffle(arrivals)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(timeline, "_FIRST_SPACING", 1)
+        patch.setattr(timeline, "_MOST_CHECKPOINTS", 4)
+        follower = Timeline(seekable=True)
+        for writer in arrivals:
+            event = streams[writer].pop(0)
+            follower.extend([(event, events.encode(event))] * 2)
+    assert follower.state == expected
+
+
+junk = st.sampled_from([None, True, -1, 1e308, 10**30, "", "x", [], {}, [[]], {"x": None}, "\0"])
+
+
+@pytest.fixture(scope="module")
+def stored_lines(tmp_path_factory):
+    repo = restore_format_1(tmp_path_factory.mktemp("stored") / "repo")
+    with Journal.open(Repository.around(repo), "stored") as journal:
+        return journal.timeline.lines
+
+
+@settings(max_examples=400)
+@given(st.data())
+def test_a_journal_with_any_field_spoilt_is_folded_or_refused_but_never_crashes(stored_lines, data):
+    lines = list(stored_lines)
+    spoilt = data.draw(st.integers(0, len(lines) - 1))
+    holder = event = json.loads(lines[spoilt])
+    name = data.draw(st.sampled_from(sorted(holder)))
+    while isinstance(holder[name], dict) and holder[name] and data.draw(st.booleans()):
+        holder = holder[name]
+        name = data.draw(st.sampled_from(sorted(holder)))
+    holder[name] = data.draw(junk)
+    lines[spoilt] = json.dumps(event).encode()
+    state, refused = RunState(), 0
+    for line in lines:
+        try:
+            event = events.decode(line)
+        except ValueError:
+            refused += 1
+        else:
+            fold(state, event)
+    assert (state.length + refused, refused <= 1) == (len(lines), True)
+    state.status(), state.decisions(), state.compare_rows()
