@@ -65,8 +65,6 @@ class AcpSession(Session):
             raise self.failure(*self._last_error or (str(refusal), status)) from None
         if stop != "end_turn":
             raise self.failure(f"it stopped early ({stop})")
-        if self._last_error:  # Some agents pass an API error off as their answer.
-            raise self.failure(*self._last_error)
         return "".join(self._said)
 
     async def interrupt(self) -> None:

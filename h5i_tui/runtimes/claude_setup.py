@@ -19,6 +19,8 @@ from h5i_tui.runtimes.subscription import Subscription
 
 _API = "https://api.anthropic.com"
 _SUBSCRIPTION_HOSTS = ("api.anthropic.com",)
+_RENEW = ("--print", "--safe-mode", "--no-session-persistence", "/usage")
+"""Waits for the renewal. An empty prompt may exit in the middle, and `auth status` may skip it."""
 _BROUGHT = ("CLAUDE.md", "rules", "skills", "agents", "commands")
 _LEFT_OUT = {
     "hooks": "hooks",
@@ -71,7 +73,7 @@ def _login(home: Path, env: Mapping[str, str], state: Json) -> Login | None:
             gateway,
             hosts=_SUBSCRIPTION_HOSTS,
             subscription=Subscription(
-                credentials, ".claude", "claudeAiOauth", "refreshToken", ("auth", "status")
+                credentials, ".claude", "claudeAiOauth", "refreshToken", _RENEW
             ),
         )
     key = string(state.get("primaryApiKey"))

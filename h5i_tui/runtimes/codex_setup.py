@@ -11,6 +11,9 @@ from h5i_tui.runtimes.subscription import Subscription
 from h5i_tui.settings.files import read_text
 
 _API = "https://api.openai.com/v1"
+_RENEW = ("debug", "models")
+_LENT = {"auth_mode": "chatgptAuthTokens", "last_refresh": "2020-01-01T00:00:00Z"}
+"""In this mode Codex leaves renewal to its client. It needs a date there, and ignores which."""
 _BROUGHT = ("AGENTS.md", "AGENTS.override.md", "prompts")
 _LEFT_OUT = {"mcp_servers": "MCP servers", "hooks": "hooks", "plugins": "plugins"}
 
@@ -64,7 +67,7 @@ def _login(auth_file: Path, config: Json) -> Login | None:
             (model_api("openai", gateway, {}),) if gateway else (),
             hosts=("chatgpt.com",),
             subscription=Subscription(
-                auth_file, ".codex", "tokens", "refresh_token", ("debug", "models")
+                auth_file, ".codex", "tokens", "refresh_token", _RENEW, _LENT
             ),
         )
     key = string(auth.get("OPENAI_API_KEY"))

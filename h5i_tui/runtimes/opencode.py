@@ -23,6 +23,7 @@ _LOGIN_HOSTS = {
     "google": ("generativelanguage.googleapis.com",),
     "opencode": ("opencode.ai",),
 }
+_ACTS = ("bash", "edit", "webfetch", "external_directory")
 _BROUGHT = ("AGENTS.md", "skills", "agents", "commands")
 _LEFT_OUT = {"mcp": "MCP servers", "plugin": "plugins", "provider": "provider settings"}
 _STRING_OR_JSONC_EXTRA = re.compile(r'("(?:\\.|[^"\\])*")|//.*|/\*[\s\S]*?\*/|,(?=\s*[]}])')
@@ -40,7 +41,7 @@ class OpencodeSession(AcpSession):
         acting = "ask" if self.agent.asks_permission else "allow"
         config: Json = {
             "provider": providers,
-            "permission": dict.fromkeys(("bash", "edit", "webfetch", "external_directory"), acting),
+            "permission": {"read": "allow", "doom_loop": "allow", **dict.fromkeys(_ACTS, acting)},
             "share": "disabled",
             "snapshot": False,
         }

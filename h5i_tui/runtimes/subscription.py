@@ -13,7 +13,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
@@ -35,6 +35,8 @@ class Subscription:
     refresh_token: str
     renew_arguments: tuple[str, ...]
     """Make the program renew a login that is about to expire, at no cost."""
+    marks: Json = field(default_factory=dict)
+    """Fields that the lent file has beside that part."""
 
     async def fresh(self, program: str | None) -> Json:
         """What the agent may have."""
@@ -42,8 +44,7 @@ class Subscription:
         if program:
             await anyio.to_thread.run_sync(self._renew, program, abandon_on_cancel=True)
         login = read_json(self.source)
-        kept = {name: login[name] for name in ("auth_mode", "last_refresh") if name in login}
-        return kept | {self.section: table(login, self.section) | {self.refresh_token: ""}}
+        return self.marks | {self.section: table(login, self.section) | {self.refresh_token: ""}}
 
     def _renew(self, program: str) -> None:
         # If this fails, the turn will too, with the provider's own words.

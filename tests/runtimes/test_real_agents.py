@@ -218,3 +218,21 @@ async def test_edits_show_in_the_log(runtime, repo):
             await (await c.hire("a", runtime=runtime)).work("Add a file")
 
     assert Watched(repo, "r").log("edit") == "new.txt"
+
+
+@offline
+async def test_any_acp_agent_can_be_defined_in_settings(repo, configure):
+    configure("""
+        [runtimes.mine]
+        acp = ["gemini", "--acp"]
+        pass_env = ["GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"]
+        model = "gemini-2.5-flash"
+    """)
+    with model_for("gemini", EDIT, Step("Done.")) as model:
+        async with Conductor(repo, "r", isolation="process") as c:
+            assert (await (await c.hire("a", runtime="mine")).work("Edit")).summary == "Done."
+
+    state = Watched(repo, "r").state
+    assert "flash" in model.requests[0].path
+    assert state.spend.tokens == model.tokens
+    assert not state.agents["a"].reports_usage_live
