@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from h5i_tui.cli import errands, launching, reading, steering, watching
+from h5i_tui.cli import check, errands, launching, merge, reading, share, steering, watching
 from h5i_tui.cli.options import RepoOption
 from h5i_tui.cli.output import show
 
@@ -64,6 +64,8 @@ _SECTIONS: dict[str, dict[str, Callable[..., None]]] = {
     "Maintain": {
         "archive": steering.archive,
         "clean": errands.clean,
+        "check": check.check,
+        "resolve": merge.resolve,
     },
 }
 
@@ -72,9 +74,7 @@ class _Sections(TyperGroup):
     """Typer's own panels need Rich, which would double the time that help takes."""
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        placed = {name for commands in _SECTIONS.values() for name in commands}
-        others = [name for name in self.commands if name not in placed]
-        for title, names in {**_SECTIONS, "Share": others}.items():
+        for title, names in {**_SECTIONS, "Hand over": ["share"]}.items():
             with formatter.section(title):
                 formatter.write_dl(
                     [(name, self.commands[name].get_short_help_str(100)) for name in names]
@@ -118,4 +118,5 @@ def build_app() -> typer.Typer:
     for commands in _SECTIONS.values():
         for name, function in commands.items():
             app.command(name)(function)
+    app.add_typer(share.share_commands(), name="share")
     return app

@@ -99,7 +99,7 @@ def shell(
     run: RunArgument,
     agent: AgentArgument,
     argv: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- COMMAND]", help="Instead of a shell.")
+        list[str] | None, typer.Argument(metavar="-- COMMAND", help="Instead of a shell.")
     ] = None,
     submit: Annotated[
         bool | None,

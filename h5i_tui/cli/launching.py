@@ -15,7 +15,8 @@ from h5i_tui.cli.options import (
     repository,
 )
 from h5i_tui.cli.output import is_interactive, show, tell
-from h5i_tui.errors import AlreadyDriven, BadInput
+from h5i_tui.cli.watching import pull_first, watch
+from h5i_tui.errors import AlreadyDriven, BadInput, NeedsConsent
 
 if TYPE_CHECKING:
     from h5i_tui.control.launch import Worker
@@ -35,10 +36,10 @@ def _text(metavar: str, help: str, *names: str) -> object:
 def run(
     file: Annotated[
         str | None,
-        typer.Argument(metavar="[FILE]", help="A score (.py), manifest (.toml) or flow (.json)."),
+        typer.Argument(metavar="FILE", help="A score (.py), manifest (.toml) or flow (.json)."),
     ] = None,
     arguments: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- ARGS]", help="For the score.")
+        list[str] | None, typer.Argument(metavar="-- ARGS", help="For the score.")
     ] = None,
     task: Annotated[str | None, _text("T", "What to do.")] = None,
     task_file: Annotated[
@@ -100,9 +101,11 @@ def run(
         remote=remote,
     )
     recipe, run = prepare(here, asked, run)
+    if run and remote:
+        pull_first(here, run, remote, may_be_new=True)
     if run not in here.run_tips():
         _mention_uncommitted(here, recipe)
-    _drive(here, run, mode, lambda: spawn(here, recipe, run))
+    _drive(here, run, mode, lambda agreed: spawn(here, recipe, run, confirmed=agreed))
 
 
 def resume(
@@ -128,6 +131,8 @@ def resume(
     from h5i_tui.control.start import rehearse, resume_with_worker
 
     mode, here = _mode(headless, detach), repository(repo)
+    if remote and not dry_run:
+        pull_first(here, run, remote)
     if dry_run:
         plan = _with_consent(yes, lambda agreed: rehearse(here, run, confirmed=agreed))
         lines = [
@@ -142,7 +147,7 @@ def resume(
         return resume_with_worker(here, run, confirmed=agreed, remote=remote)
 
     # A paused run has its worker. Only a person who can watch it, or asks to, is kept waiting.
-    _drive(here, run, mode, lambda: _with_consent(yes, launch), waits_for_older=headless)
+    _drive(here, run, mode, launch, agreed=yes, waits_for_older=headless)
 
 
 def demo(
@@ -161,7 +166,7 @@ def demo(
     mode, here = _mode(headless, detach=False), demo_repository(directory)
     show(f"The demo's repository is {here.root}")
 
-    def launch() -> "Worker":
+    def launch(_: bool) -> "Worker":
         worker = start_demo(here, paced=mode == "cockpit")
         if yes:
             approve_when_asked(here, paced=mode == "cockpit")
@@ -174,14 +179,15 @@ def _drive(
     here: "Repository",
     run: str | None,
     mode: Mode,
-    launch: "Callable[[], Worker | None]",
+    launch: "Callable[[bool], Worker | None]",
     *,
+    agreed: bool = False,
     waits_for_older: bool = False,
 ) -> None:
     from h5i_tui.control.summary import command
 
     try:
-        worker = launch()
+        worker = _with_consent(agreed, launch)
     except AlreadyDriven as driven:
         if mode != "cockpit" or run is None:
             raise
@@ -197,8 +203,6 @@ def _drive(
     if worker:
         worker.detach()
     if mode == "cockpit":
-        from h5i_tui.cli.watching import watch
-
         watch(here, run)
     else:
         show(run)
@@ -216,8 +220,6 @@ def _at_most_one(flags: dict[str, bool]) -> None:
 
 
 def _with_consent(given: bool, action: Callable[[bool], Value]) -> Value:
-    from h5i_tui.control.fetched import NeedsConsent
-
     try:
         return action(given)
     except NeedsConsent as question:

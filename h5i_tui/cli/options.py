@@ -48,7 +48,7 @@ HeadlessOption = Annotated[
 DetachOption = Annotated[bool, typer.Option("--detach", help="Return once the run has started.")]
 SubmissionArgument = Annotated[
     str | None,
-    typer.Argument(metavar="[SUBMISSION]", help="A submission's id, or an agent for its latest."),
+    typer.Argument(metavar="SUBMISSION", help="A submission's id, or an agent for its latest."),
 ]
 AgentArgument = Annotated[str, typer.Argument(metavar="AGENT", help="An agent's id.")]
 RemoteOption = Annotated[

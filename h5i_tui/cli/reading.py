@@ -138,7 +138,7 @@ def events(run: RunArgument, repo: RepoOption = None) -> None:
 def logs(
     run: RunArgument,
     agent: Annotated[
-        str | None, typer.Argument(metavar="[AGENT]", help="An agent's id, verify or score.")
+        str | None, typer.Argument(metavar="AGENT", help="An agent's id, verify or score.")
     ] = None,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Keep printing while the run goes on.")

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from h5i_tui.control.runs import Repository
 
 GateArgument = Annotated[
-    str | None, typer.Argument(metavar="[GATE]", help="Needed only when several are open.")
+    str | None, typer.Argument(metavar="GATE", help="Needed only when several are open.")
 ]
 NoteOption = Annotated[
     str, typer.Option("-m", "--note", metavar="NOTE", help="It never changes the decision.")
@@ -143,7 +143,7 @@ def pause(run: RunArgument, repo: RepoOption = None) -> None:
 def cancel(
     run: RunArgument,
     step: Annotated[
-        str | None, typer.Argument(metavar="[STEP]", help="Cancel only this step.")
+        str | None, typer.Argument(metavar="STEP", help="Cancel only this step.")
     ] = None,
     repo: RepoOption = None,
 ) -> None:
@@ -224,7 +224,10 @@ def budget(
 
 def allow(
     run: RunArgument,
-    host: Annotated[str, typer.Argument(metavar="HOST")],
+    host: Annotated[str, typer.Argument(metavar="HOST", help="Such as pypi.org or *.npmjs.org.")],
+    always: Annotated[
+        bool, typer.Option("--always", help="Save it for this repository in your settings.")
+    ] = False,
     repo: RepoOption = None,
 ) -> None:
     """Let a run's sandboxes reach a host.
@@ -235,8 +238,8 @@ def allow(
     """
     from h5i_tui.control import steering
 
-    steering.allow_host(here := repository(repo), run, host)
-    _confirm(here, run, f"Allowed {host} for this run.")
+    steering.allow_host(here := repository(repo), run, host, always=always)
+    _confirm(here, run, f"Allowed {host} for this {'repository' if always else 'run'}.")
 
 
 def archive(
@@ -258,7 +261,7 @@ def _confirm(here: "Repository", run: str, done: str) -> None:
 
     show(done)
     with open_run(here, run) as opened:
-        if not opened.driven_here:
+        if opened.state.worker and not opened.driven_here:
             show(f"Not pushed yet; its driver is elsewhere: {command(here, 'share', 'push', run)}")
         elif opened.status in ("paused", "stopped", "lost", "failed"):
             show(f"Nothing new starts until: {command(here, 'resume', run)}")

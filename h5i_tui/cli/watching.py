@@ -7,7 +7,7 @@ import typer
 
 from h5i_tui.cli import reading
 from h5i_tui.cli.options import RemoteOption, RepoOption, RunArgument, repository
-from h5i_tui.cli.output import is_interactive, show
+from h5i_tui.cli.output import is_interactive, show, tell
 
 if TYPE_CHECKING:
     from h5i_tui.control.runs import Repository
@@ -38,7 +38,15 @@ def attach(
     Example:
       h5i-tui attach fix-auth
     """
-    watch(repository(repo), run, readonly=readonly, remote=remote)
+    around = repository(repo)
+    # The cockpit syncs a run that is here by itself, and must not wait for a remote to open.
+    if remote and run not in around.run_tips():
+        pull_first(around, run, remote)
+    elif remote:
+        from h5i_tui.store.remote import Remote
+
+        Remote.named(around, remote)
+    watch(around, run, readonly=readonly, remote=remote)
 
 
 def replay(run: RunArgument, repo: RepoOption = None) -> None:
@@ -53,12 +61,24 @@ def replay(run: RunArgument, repo: RepoOption = None) -> None:
     open_cockpit(around, run, replay=True)
 
 
+def pull_first(around: "Repository", run: str, remote: str, *, may_be_new: bool = False) -> None:
+    """A remote that is down does not hold up a run that can go on without it."""
+    from h5i_tui.control import share
+    from h5i_tui.store.remote import Remote
+
+    Remote.named(around, remote)
+    is_here = run in around.run_tips()
+    if not (is_here or may_be_new):
+        tell("\n".join(share.pull(around, run, remote)))
+        return
+    share.sync(around, run, remote, push=False)
+
+
 def watch(
     around: "Repository", run: str, *, readonly: bool = False, remote: str | None = None
 ) -> None:
     """The cockpit, then a few lines that stay on the screen and say where the run stands."""
-    if remote is None:
-        around.existing_run(run)
+    around.existing_run(run)
     from h5i_tui.control.runs import open_run
     from h5i_tui.control.summary import headline, next_steps, why_it_ended
     from h5i_tui.ui.app import open_cockpit

@@ -7,7 +7,14 @@ import anyio
 
 from h5i_tui.control import start
 from h5i_tui.control.prepare import local_recipe
-from h5i_tui.control.runs import OpenRun, Repository, find_agent, find_submission, open_run
+from h5i_tui.control.runs import (
+    OpenRun,
+    Repository,
+    find_agent,
+    find_step,
+    find_submission,
+    open_run,
+)
 from h5i_tui.engine.errand import Errand
 from h5i_tui.engine.fork import fork_run
 from h5i_tui.engine.landing import check_branch_name
@@ -50,9 +57,12 @@ def verify(
                 remedy="Give one with --cmd, or set verify in .h5i-tui.toml.",
             )
 
+        recipe = local_recipe(repository, opened.id)
+        tier = recipe.job.verify_isolation if recipe and recipe.job else None
+
         async def test_and_judge(errand: Errand) -> tuple[list[Verification], Verdict | None]:
             tested = [named] if submission else candidates
-            checks = [await errand.verify(artifact, argv) for artifact in tested]
+            checks = [await errand.verify(artifact, argv, isolation=tier) for artifact in tested]
             return checks, await errand.judge(safest_that_passes(errand, candidates))
 
         return _run(opened, test_and_judge)
@@ -60,9 +70,11 @@ def verify(
 
 def fork(repository: Repository, run: str, *, at: str | int | None, new: str) -> str:
     """Branch before the step `at`, or after that many events. Resume the fork to run it."""
-    source = repository.existing_run(run)
-    forked = fork_run(repository, source, at=at, new=new)
-    if launch := recall_launch(repository, source):
+    with open_run(repository, run) as opened:
+        opened.journal.check_writable()
+        before = find_step(opened.state, at).key if isinstance(at, str) else at
+    forked = fork_run(repository, opened.id, at=before, new=new)
+    if launch := recall_launch(repository, opened.id):
         remember_launch(repository, forked, launch)
     return forked
 
@@ -86,18 +98,17 @@ def shell(
         if not (edited and submit(edited)):
             return None
         revision = await errand.submit_edits(agent)
-        if not goes_another_round and (check := _verify_command(opened)):
+        if not next_round and (check := _verify_command(opened)):
             await errand.verify(revision, check)
         return revision
 
     with open_run(repository, run) as opened:
         find_agent(opened.state, agent)
-        recipe = local_recipe(repository, opened.id)
-        goes_another_round = recipe and recipe.job and opened.status == "finished"
+        next_round = start.another_round(opened)
         opened.record(ShellOpened(by=repository.person(), agent=agent))
         revision = _run(opened, visit)
-    if revision and goes_another_round:
-        start.resume(repository, run)
+    if revision and next_round:
+        start.spawn(repository, next_round, opened.id).detach()
     return revision
 
 

@@ -7,13 +7,9 @@ from pydantic import ValidationError
 
 from h5i_tui.control.recipe import Recipe
 from h5i_tui.control.runs import OpenRun, open_run
-from h5i_tui.errors import BadInput
+from h5i_tui.errors import BadInput, NeedsConsent
 from h5i_tui.model.text import one_line, safe
 from h5i_tui.patterns.job_options import Job
-
-
-class NeedsConsent(BadInput):
-    """Show the message to the person; if they agree, call again with `confirmed=True`."""
 
 
 def stored_recipe(opened: OpenRun, confirmed: bool) -> Recipe:
@@ -34,11 +30,14 @@ def stored_recipe(opened: OpenRun, confirmed: bool) -> Recipe:
             f"What run {opened.id!r} says it was running cannot be read.",
             remedy=f"Give it yourself: h5i-tui run ... --run {opened.id}",
         ) from None
+    if recipe.job:
+        recipe = recipe.replace(job=recipe.job.model_copy(update={"verify_isolation": None}))
     if not confirmed:
         described = _describe_job(recipe.job) if recipe.job else _describe_flow(recipe)
         raise NeedsConsent(
             f"Run {opened.id!r} was launched elsewhere.{_last_driver(opened)}\n"
-            f"Resuming it here runs this, with your agents and keys:\n{safe(described, exact=True)}",
+            "Resuming it here runs this, with your agents and keys:\n"
+            + safe(described, exact=True),
             remedy=f"If you trust it: h5i-tui resume {opened.id} --yes",
         )
     return recipe

@@ -65,13 +65,20 @@ def spend_json(spend: Spend) -> dict[str, object]:
 
 
 def list_runs(
-    repository: Repository, *, archived: bool = False, readonly: bool = False
+    repository: Repository,
+    *,
+    archived: bool = False,
+    readonly: bool = False,
+    skip: str | None = None,
 ) -> list[RunSummary]:
-    """With `archived`, those too. Only the runs that changed since the last call are read."""
+    """With `archived`, those too. Only runs that have changed are read, and never `skip`."""
     cache_file = repository.local_state / _CACHE_FILE
     cached, fresh = _read_cache(cache_file), {}
     summaries = []
     for run, tip in repository.run_tips().items():
+        if run == skip:
+            fresh |= {run: cached[run]} if run in cached else {}
+            continue
         stamp = _stamp(repository, run, tip)
         if (entry := cached.get(run)) and entry[0] == stamp:
             summary = _restore(entry[1])

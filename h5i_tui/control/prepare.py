@@ -12,7 +12,7 @@ from h5i_tui.control.gates import require_new_branch
 from h5i_tui.control.recipe import KIND_OF_SUFFIX, PATTERNS, Recipe
 from h5i_tui.control.runs import Repository, open_run
 from h5i_tui.errors import BadInput, suggest
-from h5i_tui.model.names import run_id
+from h5i_tui.model.names import JOURNAL_REFS, run_id
 from h5i_tui.patterns.job_options import Job, Seat
 from h5i_tui.runtimes.registry import detect_runtimes, find_runtime
 from h5i_tui.sandbox.access import TIERS
@@ -20,6 +20,7 @@ from h5i_tui.sandbox.tiers import choose_tier
 from h5i_tui.settings.operator import Settings, load_settings
 from h5i_tui.settings.project import load_project
 from h5i_tui.store.launches import recall_launch
+from h5i_tui.store.remote import Remote
 
 _LONGEST_NAME = 32
 _JOB_FLAGS = {
@@ -46,7 +47,7 @@ def prepare(repository: Repository, recipe: Recipe, run: str | None) -> tuple[Re
         run = run_id(run)
     elif recipe.kind != "score":
         run = _generate_id(repository, recipe)
-    earlier = local_recipe(repository, run) if run else None
+    earlier = recipe_so_far(repository, run) if run else None
     if recipe.kind == "flow":
         recipe = _with_flow(recipe, settings)
     elif recipe.kind != "score":
@@ -56,6 +57,8 @@ def prepare(repository: Repository, recipe: Recipe, run: str | None) -> tuple[Re
         require_new_branch(repository, recipe.job.branch)
     if recipe.base is not None:
         repository.commit(recipe.base)
+    if recipe.remote is not None:
+        Remote.named(repository, recipe.remote)
     return recipe, run
 
 
@@ -74,8 +77,21 @@ def check_runnable(repository: Repository, recipe: Recipe, settings: Settings) -
 
 
 def local_recipe(repository: Repository, run: str) -> Recipe | None:
-    launch = recall_launch(repository, run)
+    """How the run was launched in this clone. That of a run whose ref was deleted is void."""
+    launch = recall_launch(repository, run) if repository.tip(JOURNAL_REFS + run) else None
     return None if launch is None else Recipe.model_validate(launch)
+
+
+def recipe_so_far(repository: Repository, run: str) -> Recipe | None:
+    """The local one. Until an agent has had a turn, correcting .h5i-tui.toml still counts."""
+    recipe = local_recipe(repository, run)
+    if not (recipe and recipe.job and recipe.kind == "job" and recipe.verify_cmd is None):
+        return recipe
+    with open_run(repository, run, readonly=True) as opened:
+        if any(step.op == "work" for step in opened.state.steps.values()):
+            return recipe
+    verify = load_project(repository.root).verify
+    return recipe.replace(job=recipe.job.model_copy(update={"verify": verify}))
 
 
 def parse_seats(specs: Sequence[str]) -> tuple[Seat, ...]:
@@ -162,8 +178,7 @@ def _with_job(
         from h5i_tui.control.manifest import read_manifest
 
         manifest = read_manifest(Path(str(recipe.file)))
-        isolation = recipe.isolation or manifest.isolation
-        return recipe.replace(job=manifest.job(**given), isolation=isolation)
+        return recipe.replace(job=manifest.job(**given, verify_isolation=recipe.isolation))
     if recipe.task is None and not recipe.parts:
         raise BadInput(
             "There is nothing to run.",

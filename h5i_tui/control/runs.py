@@ -89,7 +89,9 @@ class OpenRun:
         self, command: SomeCommand, check: Callable[[RunState], object] | None = None
     ) -> SomeCommand:
         """`check` sees the latest state while nobody else can write, and may refuse by raising."""
-        written = self.journal.append(command, check=check)
+        from h5i_tui.control.share import signed
+
+        written = self.journal.append(signed(self.journal, command), check=check)
         self.journal.seal()
         return written
 

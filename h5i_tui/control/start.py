@@ -3,16 +3,17 @@
 from typing import NamedTuple
 
 from h5i_tui.control import steering
-from h5i_tui.control.fetched import NeedsConsent as NeedsConsent
 from h5i_tui.control.fetched import stored_recipe
 from h5i_tui.control.launch import Order, Worker
-from h5i_tui.control.prepare import check_runnable, local_recipe, prepare
+from h5i_tui.control.prepare import check_runnable, prepare, recipe_so_far
 from h5i_tui.control.recipe import PATTERNS
 from h5i_tui.control.recipe import Recipe as Recipe
 from h5i_tui.control.runs import OpenRun, Repository, open_run
 from h5i_tui.control.worktree import runnable_files, snapshot, uncommitted_files
+from h5i_tui.engine import vetting
+from h5i_tui.errors import NeedsConsent as NeedsConsent
 from h5i_tui.runtimes.registry import detect_runtimes
-from h5i_tui.sandbox.access import TIERS
+from h5i_tui.sandbox.tiers import available_tiers
 from h5i_tui.settings.operator import load_settings
 from h5i_tui.settings.project import load_project
 from h5i_tui.store.locks import DriverLock
@@ -44,7 +45,7 @@ def choices(repository: Repository) -> Choices:
     return Choices(
         PATTERNS,
         tuple(detect_runtimes(load_settings())),
-        TIERS,
+        available_tiers(),
         tuple(runnable_files(repository)),
         load_project(repository.root).verify,
         tuple(uncommitted_files(repository)),
@@ -73,7 +74,8 @@ def resume_with_worker(
             steering.unpause(repository, run)
             return None
         recipe = recipe_to_resume(opened, confirmed=confirmed)
-    return spawn(repository, recipe.replace(remote=remote or recipe.remote), opened.id)
+    recipe = recipe.replace(remote=remote or recipe.remote)
+    return spawn(repository, recipe, opened.id, confirmed=confirmed)
 
 
 def rehearse(repository: Repository, run: str, *, confirmed: bool = False) -> Rehearsal:
@@ -88,19 +90,39 @@ def rehearse(repository: Repository, run: str, *, confirmed: bool = False) -> Re
 def recipe_to_resume(opened: OpenRun, *, confirmed: bool = False) -> Recipe:
     """As it was launched in this clone; failing that, what its journal says, under conditions."""
     opened.journal.check_writable()
-    recipe = local_recipe(opened.repository, opened.id) or stored_recipe(opened, confirmed)
+    recipe = recipe_so_far(opened.repository, opened.id) or stored_recipe(opened, confirmed)
     check_runnable(opened.repository, recipe, load_settings())
     return recipe
 
 
-def spawn(repository: Repository, recipe: Recipe, run: str | None) -> Worker:
+def another_round(opened: OpenRun) -> Recipe | None:
+    """The recipe of a job that has ended, which takes up amendments and edits when it resumes."""
+    recipe = recipe_so_far(opened.repository, opened.id)
+    if not (recipe and recipe.job and opened.status in ("finished", "failed")):
+        return None
+    return recipe_to_resume(opened)
+
+
+def spawn(
+    repository: Repository, recipe: Recipe, run: str | None, *, confirmed: bool = False
+) -> Worker:
     """Start a worker on a recipe that has been prepared."""
     base = recipe.base
     if run in repository.run_tips():
         _let_last_worker_exit(repository, str(run))
+        _vet(repository, str(run), confirmed)
     elif recipe.include_dirty and uncommitted_files(repository):
         base = snapshot(repository)
     return Worker(Order(root=str(repository.root), run=run, recipe=recipe, base=base))
+
+
+def _vet(repository: Repository, run: str, confirmed: bool) -> None:
+    settings = load_settings()
+    if settings.sharing.allowed_signers:
+        with open_run(repository, run) as opened:
+            if confirmed:
+                vetting.accept(opened.journal)
+            vetting.require_accepted(opened.journal, settings)
 
 
 def _let_last_worker_exit(repository: Repository, run: str) -> None:

@@ -10,6 +10,7 @@ from h5i_tui.model import events
 from h5i_tui.model.budget import Budget
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Step
+from h5i_tui.settings.sandbox import host_rule
 
 LONGEST_MESSAGE = 1 << 20
 _STOP_SECONDS = 20.0
@@ -105,16 +106,16 @@ def parse_budget(limits: Mapping[str, float]) -> Budget:
 
 
 def amend(repository: Repository, run: str, text: str) -> events.TaskAmended:
-    """Correct or extend the task. A finished job starts another round."""
+    """Correct or extend the task. A job that has ended starts another round."""
     from h5i_tui.control import start
 
     _require_text(text, "amendment")
     with open_run(repository, run) as opened:
-        recipe = start.recipe_to_resume(opened) if opened.status == "finished" else None
-        if recipe and recipe.kind != "job":
+        recipe = start.another_round(opened)
+        if opened.status == "finished" and recipe is None:
             raise BadInput(
-                f"Run {opened.id!r} has finished, and its {recipe.kind} has no further round.",
-                remedy=f"Start a new run, or branch this one with `h5i-tui fork {opened.id}`.",
+                f"Run {opened.id!r} has finished, and is no job that was launched here.",
+                remedy="Only those go another round. Start a new run, or fork this one.",
             )
         amendment = opened.record(events.TaskAmended(by=repository.person(), text=text))
     if recipe:
@@ -122,12 +123,21 @@ def amend(repository: Repository, run: str, text: str) -> events.TaskAmended:
     return amendment
 
 
-def allow_host(repository: Repository, run: str, host: str) -> events.HostAllowed:
-    """Let this run's sandboxes reach a host."""
-    if not host or any(character.isspace() or character == "/" for character in host):
-        raise BadInput(f"{host!r} is not a host.", remedy="Give a name such as pypi.org.")
+def allow_host(
+    repository: Repository, run: str, host: str, *, always: bool = False
+) -> events.HostAllowed:
+    """Let this run's sandboxes reach a host; with `always`, those of later runs here too."""
+    try:
+        rule = host_rule(host)
+    except ValueError as error:
+        problem, _, remedy = str(error).rpartition(". ")
+        raise BadInput(f"{problem}.", remedy=f"{remedy}.") from None
     with open_run(repository, run) as opened:
-        return opened.record(events.HostAllowed(by=repository.person(), host=host))
+        if always:
+            from h5i_tui.sandbox.hosts import allow_host_for_repository
+
+            allow_host_for_repository(repository.root, rule)
+        return opened.record(events.HostAllowed(by=repository.person(), host=rule))
 
 
 def archive(repository: Repository, run: str, archived: bool = True) -> events.ArchiveSet:

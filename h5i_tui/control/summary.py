@@ -46,8 +46,11 @@ def next_steps(opened: OpenRun) -> list[str]:
     lines = []
     for gate in state.open_gates():
         lines += gate_lines(opened, gate)
-    if opened.status in ("paused", "stopped", "lost", "failed"):
-        lines.append(f"To go on: {command(here, 'resume', run)}")
+    if opened.journal.written_by_h5i:
+        lines.append("It was written by h5i, and is read-only here.")
+    elif opened.status in ("paused", "stopped", "lost", "failed"):
+        if "h5i-tui " not in why_it_ended(opened)[1]:  # Else its remedy says what to type.
+            lines.append(f"To go on: {command(here, 'resume', run)}")
     elif opened.status == "running":
         lines.append(f"To watch: {command(here, 'attach', run)}")
     elif state.applied:
@@ -99,9 +102,9 @@ def describe_artifact(artifact: Artifact) -> str:
 
 
 def describe_verification(check: Verification) -> str:
-    if check.tests_passed:
-        return f"{shlex.join(check.command)} passed"
-    return f"{shlex.join(check.command)} failed: {one_line(check.failure or f'exit {check.exit_code}')}"
+    ran = one_line(shlex.join(check.command), 80)
+    cause = one_line(check.failure or f"exit {check.exit_code}")
+    return f"{ran} passed" if check.tests_passed else f"{ran} failed: {cause}"
 
 
 def describe_verdict(verdict: Verdict) -> str:

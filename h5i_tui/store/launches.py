@@ -8,17 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from h5i_tui.settings.places import state_directory
+from h5i_tui.store.files import write_whole
 from h5i_tui.store.repository import Repository
 
 _LAUNCH_FILE = "launch.json"
 
 
 def remember_launch(repository: Repository, run: str, recipe: dict[str, Any]) -> None:
-    directory = repository.run_directory(run)
-    directory.mkdir(parents=True, exist_ok=True)
-    draft = directory / f"{_LAUNCH_FILE}.new"
-    draft.write_text(json.dumps(recipe))
-    draft.replace(directory / _LAUNCH_FILE)
+    write_whole(repository.run_directory(run) / _LAUNCH_FILE, json.dumps(recipe))
     remember_repository(repository)
 
 
