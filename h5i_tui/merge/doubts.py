@@ -11,6 +11,7 @@ from h5i_tui.merge.source import WORD, Conflict, Span
 from h5i_tui.merge.syntax import STATEMENTS
 
 MOST_CHANGED_LINES = 4
+SMALL_EDIT = 16
 # Shorter lines, such as `return x`, recur by chance.
 TELLING_LINE = 16
 # What is added of these has no bearing on the lines around it.
@@ -23,6 +24,8 @@ def doubts(conflict: Conflict, parts: list[Conflict]) -> Iterator[str]:
     """Reasons not to settle the conflict part by part."""
     if any(map(_both_add, parts)) and any(map(_one_side_edits, parts)):
         yield "both sides added lines beside an edit"
+    if min(_changed_tokens(conflict.base, side) for side, _ in conflict.sides) > SMALL_EDIT:
+        yield "both sides reworked the same lines"
     for view, views in ((conflict, parts), (conflict.swapped, [part.swapped for part in parts])):
         if sum(map(_changed_lines, views)) > MOST_CHANGED_LINES:
             yield "one side rewrote the lines beside an edit"
@@ -97,7 +100,17 @@ def _changed_lines(part: Conflict) -> int:
         return 0
     if _we_add(part) and STATEMENTS not in _kinds(part.ours):
         return 0
+    if (
+        part.language.family in ("data", "list")
+        and len(part.base.lines) == len(part.ours.lines) == 1
+    ):
+        return 0  # A new value for one key.
     return max(len(part.base.lines), len(part.ours.lines))
+
+
+def _changed_tokens(base: Span, side: Span) -> int:
+    """Leaving out what was only added."""
+    return sum(edit.size for edit in edits(base.tokens, side.tokens) if not edit.inserts)
 
 
 def _telling_lines(span: Span) -> set[bytes]:

@@ -15,6 +15,7 @@ MOST_PAIRS = 10_000
 # Additions this alike are two drafts of one thing.
 DRAFTS = 0.95
 PARAGRAPH_DRAFTS = 0.5
+_RELEASE = re.compile(rb"(?i)\d\.\d|unreleased")
 # A link's label, a required package, and the number of an enum member.
 _CLAIM = re.compile(rb'(\[[^]]+\]): |"([\w.-]+) ?[<>=~!]=|[A-Z]\w* (= \d+)$')
 
@@ -109,6 +110,8 @@ def _prose_union(
     (my_entries, my_sections), (your_entries, your_sections) = map(_cut_at_heading, (mine, yours))
     if my_sections and your_sections and my_sections[0].key == your_sections[0].key:
         sections = _prose_union(my_sections, your_sections, ours, theirs)
+    elif all(side and _RELEASE.search(side[0].key[:40]) for side in (my_sections, your_sections)):
+        return None  # Which release is the later, and whether they are one, is a decision.
     else:
         sections = my_sections + your_sections
     if my_entries and your_entries:

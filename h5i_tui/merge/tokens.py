@@ -12,7 +12,7 @@ from h5i_tui.merge.versions import higher_version
 MOST_BYTES = 20_000
 MOST_CHANGED = 30
 # Edits with fewer tokens than this between them are taken to be about one thing.
-APART = {"code": 2, "data": 2, "list": 2, "unknown": 3, "prose": 6}
+APART = {"code": 3, "data": 3, "list": 3, "unknown": 3, "prose": 8}
 
 
 class Tokens:
@@ -62,17 +62,18 @@ def merge_tokens(conflict: Conflict) -> Settled | None:
     versions = [Tokens(span) for span in spans]
     if _entangled(found, versions):
         return None
-    end = Group(*(range(len(tokens.bounds), len(tokens.bounds)) for tokens in versions))
-    text, reasons, starts = b"", ("separate words merged",), [0, 0, 0]
-    for group in (*found, end):
+    settled, starts = [], [0, 0, 0]
+    for group in found:
         kept = _unchanged(versions, starts, group.base.start - starts[0])
-        changed = _changed(group, versions) if group is not end else Settled(b"")
+        changed = _changed(group, versions)
         if kept is None or changed is None:
             return None
-        text += kept + changed.text
-        reasons = changed.reasons or reasons
+        settled += [Settled(kept), changed]
         starts = [group.base.stop, group.ours.stop, group.theirs.stop]
-    return Settled(text, reasons)
+    if (rest := _unchanged(versions, starts, len(versions[0].bounds) - starts[0])) is None:
+        return None
+    merged = Settled.in_a_row([*settled, Settled(rest)])
+    return Settled(merged.text, merged.reasons or ("separate words merged",))
 
 
 def _runs(group: Group, versions: list[Tokens]) -> list[Run]:
@@ -89,10 +90,18 @@ def _entangled(found: list[Group], versions: list[Tokens]) -> bool:
             return True
     for first, second in pairwise(lone):
         between = base.tokens[first.base.stop : second.base.start]
-        close = len(between) < APART[base.source.language.family] and between != [b","]
-        if close and bool(first.edits[0]) != bool(second.edits[0]):
+        close = len(between) < APART[base.source.language.family]
+        # Arguments that suited one function may not suit another.
+        other_callee = (
+            between[:1] == [b"("] and b")" not in between and _alters_arity(second, versions)
+        )
+        if (close or other_callee) and bool(first.edits[0]) != bool(second.edits[0]):
             return True
     return False
+
+
+def _alters_arity(group: Group, versions: list[Tokens]) -> bool:
+    return len({run.words.count(b",") for run in _runs(group, versions)}) > 1
 
 
 def _adds_items(group: Group, versions: list[Tokens]) -> bool:

@@ -150,6 +150,18 @@ async def test_tests_that_fail_after_a_clean_merge_go_to_the_integrator(repo):
     assert "<output>\nthere is no bridge" in merged.summary
 
 
+async def test_a_retry_after_failing_tests_goes_on_from_the_integrators_edits(repo):
+    async def score():
+        async with conductor(repo) as c:
+            parts = await parts_by(c, ann="touch left", bob="touch right")
+            mira = await integrator(c, "test -e half && touch whole; touch half")
+            return await c.merge(parts, integrator=mira, verify=["test", "-e", "whole"])
+
+    with pytest.raises(MergeUnresolved, match="After mira's turn"):
+        await score()
+    assert (await score()).files_changed == 4
+
+
 async def test_a_verify_command_that_cannot_run_costs_no_turn_and_is_tried_again(repo, tmp_path):
     program = tmp_path / "check"
 

@@ -72,7 +72,7 @@ def test_additions_go_where_a_person_would_put_them(path, template, ours, theirs
     "path, base, ours, theirs, merged",
     [
         ("a.txt", "one cat\ntwo dogs\n", "one cow\ntwo dogs\n", "one cat\nten dogs\n", "one cow\nten dogs\n"),
-        ("a.py", "f(a, b)\n", "f(x, b)\n", "f(a, y)\n", "f(x, y)\n"),
+        ("a.py", "f(a=1, b=2)\n", "f(a=3, b=2)\n", "f(a=1, b=4)\n", "f(a=3, b=4)\n"),
         ("a.json", '{\n"a": 1\n}\n', '{\n"a": 5\n}\n', '{\n"a": 1,\n"b": 2\n}\n', '{\n"a": 5,\n"b": 2\n}\n'),
         ("a.toml", 'version = "1.0.0"\n', 'version = "1.1.0rc1"\n', 'version = "1.0.1"\n', 'version = "1.1.0rc1"\n'),
         ("requirements.txt", "a==1.2\n", "a==1.9\n", "a==1.10\n", "a==1.10\n"),
@@ -104,6 +104,8 @@ def test_independent_edits_are_both_kept_whichever_side_made_them(path, base, ou
         ("a.py", "A = 1\n", "A = 1\nB = 2\n", "A = 1\nC = 2\n", "same place"),
         ("a.toml", "d = [\n]\n", 'd = [\n"b>=1",\n]\n', 'd = [\n"b>=2",\n]\n', "same place"),
         ("a.yml", "- " * 3000 + "a\nb\n", "- " * 3000 + "a\nc\n", "- " * 3000 + "d\nb\n", "too deeply"),
+        ("a.py", "f(a.b, c)\nf, c\n", "g(a.b, c)\nf, c\n", "f(a.b)\nf, c\n", "same place"),
+        ("a.md", "# Log\n", "# Log\n## 1.1\n- A\n", "# Log\n## 2.0\n- B\n", "same place"),
         ("a.sh", "a\n", "a\nb\n", "a\nc\n", "same place"),
         # White space that means something is no reformatting.
         ("a.py", "s = 'a b'\n", "s = 'a  b'\n", "s = 'c'\n", "same place"),
