@@ -48,6 +48,7 @@ async def play(c, plan, label):
             return await asyncio.gather(*(play(c, p, f"{label}.{n}") for n, p in enumerate(parts)))
         case "nest", parts:
             return await c.step(label, lambda: play(c, ("gather", parts), label))
+    return None
 
 
 @settings(max_examples=25)
