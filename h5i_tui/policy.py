@@ -45,7 +45,7 @@ def first_that_passes(
     obstacle = (
         _why_no_winner([checks[name] for name in green]) if ordered else "nothing was submitted"
     )
-    headline = obstacle or f"{green[0]} ranks first of {len(green)} that passed"
+    headline = obstacle or f"{len(green)} of {len(ordered)} passed"
     return Verdict(
         method=method,
         decided_by="team-policy",
@@ -92,7 +92,7 @@ def _fault(run: Run, artifact: Artifact, check: Verification | None) -> str | No
 
 def _why_no_winner(green: Sequence[Verification]) -> str | None:
     if not green:
-        return "no candidate that passed its tests is left"
+        return "every candidate failed, was not tested or was rejected"
     if len(commands := dict.fromkeys(join(check.command) for check in green)) > 1:
         listed = ", ".join(f"`{command}`" for command in commands)
         return f"the candidates passed different commands ({listed}); verify all with one"

@@ -117,6 +117,10 @@ class _Inspection:
         path = file.before
         if test_files.is_runner_settings(path) and _deselects(file):
             yield Weakening(path, f"keeps tests from running in {path}")
+        if path.endswith("package.json") and _test_scripts(file.removed) - _test_scripts(
+            file.added
+        ):
+            yield Weakening(path, f"changes the test script in {path}", grave=False)
         if path in self._tests and _no_longer_collected(file):
             yield Weakening(path, f"renames {path} to {file.after}, which is no test's name")
         elif path in self._tests and file.deleted:
@@ -186,6 +190,10 @@ def _deselects(file: _File) -> bool:
         return sum(map(test_files.deselects_tests, lines))
 
     return count(file.added) > count(file.removed)
+
+
+def _test_scripts(lines: list[str]) -> set[str]:
+    return {line for line in map(_essence, lines) if line.startswith('"test":')}
 
 
 def _no_longer_collected(file: _File) -> bool:

@@ -136,6 +136,8 @@ class _Work:
     # Choosing
 
     async def _choose_and_land(self) -> None:
+        if await self._is_amended():
+            return
         names = [name for name, one in self._latest.items() if one.tree_oid != self._landed_tree]
         if not names:
             await self._c.note("Nothing has changed since the last landing.")
@@ -143,7 +145,9 @@ class _Work:
             name, verdict = await self._choose(names)
             if self._job.landing == "none" or await self._is_amended():
                 return
-            if self._job.landing == "apply" and verdict.can_auto_apply:
+            if self._job.landing == "apply":
+                if not verdict.can_auto_apply:
+                    raise self._needs_a_person(verdict)
                 await self._land(name, self._job.branch)
                 return
             is_revised = await self._ask_a_person(name, verdict.remarks[self._latest[name].id])
@@ -190,6 +194,14 @@ class _Work:
         )
 
     # Landing
+
+    def _needs_a_person(self, verdict: Verdict) -> ApplyRefused:
+        run, winner = self._c.run_id, str(verdict.selected_submission)
+        return ApplyRefused(
+            f"{winner} did not land: {verdict.remarks[winner]}.",
+            remedy=f"Read it with `h5i-tui diff {run}`. Then land it with `h5i-tui apply {run}`, "
+            f"or send it back with `h5i-tui amend {run} TEXT`.",
+        )
 
     async def _ask_a_person(self, name: str, remark: str) -> bool:
         """True if their note led to a revision, which needs a test and a gate of its own."""

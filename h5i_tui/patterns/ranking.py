@@ -61,8 +61,9 @@ class _Standing(NamedTuple):
 def safest_that_passes(c: Conductor, candidates: Sequence[Artifact] | None = None) -> Policy:
     """The smallest change to code that passes, where added tests cost nothing and break a tie.
 
-    One that weakens tests, or leaves a rejecting review unanswered, ranks last, and is never
-    applied without a person. `candidates` are by default each agent's latest submission.
+    One that weakens tests, or leaves a rejecting review unanswered, ranks last. Weakened
+    tests prove nothing, so they never land without a person. `candidates` are by default each
+    agent's latest submission.
     """
 
     async def policy(run: Run) -> Verdict:
@@ -79,7 +80,7 @@ def safest_that_passes(c: Conductor, candidates: Sequence[Artifact] | None = Non
         if not run.verifications:
             return _untested(run, ordered, merits)
         verdict = first_that_passes(run, ordered, merits, method=METHOD)
-        doubtful = {standing.artifact.id for standing in standings if standing.concerns}
+        doubtful = {standing.artifact.id for standing in standings if standing.edits.weakenings}
         if verdict.selected_submission in doubtful:
             return verdict.model_copy(update={"can_auto_apply": False})
         return verdict

@@ -10,7 +10,7 @@ OUTPUT_CHARACTERS = 12_000
 def failure_review(check: Verification) -> Review:
     """A failed verification in the form that `Agent.revise` takes."""
     return Review(
-        reviewer="verifier",
+        reviewer="the verifier",
         target=check.owner_agent,
         body=(
             f"In a fresh checkout of this work, {describe_result(check)}. Its output:\n"

@@ -15,6 +15,7 @@ from h5i_tui.control.listing import list_runs
 from h5i_tui.control.logs import read_log
 from h5i_tui.control.runs import Repository, open_run
 from h5i_tui.store.refs import add_to_ref
+from tests.support.cockpit import cockpit
 from tests.support.repos import git
 
 RAW_OUTPUT = b"collected 3 items\n3 passed\n"
@@ -250,3 +251,14 @@ def test_no_value_in_any_field_makes_a_run_unreadable(story, data):
         assert [*run.timeline.events()] and run.state.base == story.commit
     assert any("Fix the parser" in line.text for line in read_log(story.repository, "old"))
     story.events = sound
+
+
+@pytest.mark.parametrize("replay", [False, True])
+async def test_the_cockpit_shows_the_run(story, repo, replay):
+    story.write().close()
+
+    async with cockpit(repo, "old", replay=replay) as user:
+        await user.presses("G")
+
+        await user.waits_for("revise/ada#1")
+        await user.waits_for("3 passed (summary)")

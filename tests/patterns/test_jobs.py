@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from h5i_tui import BadInput, Conductor, OrchestraError
+from h5i_tui import ApplyRefused, BadInput, Conductor, OrchestraError
 from h5i_tui.control.gates import answer
 from h5i_tui.control.runs import Repository, record
 from h5i_tui.engine.errand import Errand
@@ -136,10 +136,25 @@ async def test_a_rejecting_review_that_was_not_answered_ranks_a_smaller_change_l
 
 
 async def test_work_that_weakened_a_test_never_lands_without_a_person(project):
-    done = await do(project, {"al": agent(work=GUTTED_TEST)}, landing="apply", gates=False)
+    with pytest.raises(ApplyRefused, match="removes an assertion"):
+        await do(project, {"al": agent(work=GUTTED_TEST)}, landing="apply")
 
-    assert "removes an assertion" in done.questions[0]
     assert not landed(project)
+
+
+async def test_an_amendment_in_mid_run_reaches_every_rival_before_one_is_chosen(project):
+    def rejecting(turn):
+        amend(project, "Say why, too.")
+        return "Wrong."
+
+    agents = {
+        "al": agent(work=WRONG, revise=FIX | {"why": "Because,\nat length.\n"}),
+        "bo": agent(work=FIX, review=rejecting, revise={"why": "Because.\n"}),
+    }
+
+    await do(project, agents)
+
+    assert (project / "why").read_text() == "Because.\n"
 
 
 async def test_a_rejection_with_a_note_brings_a_revision_a_test_and_a_new_gate(project):

@@ -1,8 +1,13 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from h5i_tui import BadInput
 from h5i_tui.control.manifest import check_manifest, read_manifest
 from h5i_tui.patterns.job_options import Seat
+from tests.support.teams import state_of
 
 AGENTS = """
 [[agents]]
@@ -91,3 +96,26 @@ def test_check_suggests_a_runtime_for_a_misspelt_one(manifest):
     ]
 
     assert error["loc"] == "agents.0.runtime" and "Did you mean 'claude'?" in error["msg"]
+
+
+def test_the_command_line_runs_a_manifest_to_its_landing(manifest, project, configure):
+    script = '[ "$H5I_TURN" = review ] && echo APPROVE || echo 42 > answer.txt'
+    stand_in = f"command = ['sh', '-c', '{script}']\n"
+    configure(f"[runtimes.claude]\n{stand_in}[runtimes.codex]\n{stand_in}")
+    path = manifest(
+        'task = "Fix it"\nverify_cmd = "sh tests/test_answer.sh"\nisolation = "workspace"\n'
+        "apply = true"
+    )
+
+    done = subprocess.run(
+        [Path(sys.executable).with_name("h5i-tui"), "run", path, "--headless"],
+        cwd=project,
+        capture_output=True,
+        text=True,
+    )
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    state = state_of(project, "team")
+    assert (project / "answer.txt").read_text() == "42\n" and len(state.reviews) == 2
+    assert {check.isolation for check in state.verifications.values()} == {"workspace"}
+    assert "workspace" not in {seat.isolation_claim for seat in state.agents.values()}

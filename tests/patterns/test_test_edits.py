@@ -36,6 +36,7 @@ FILES = {
     "calc_test.go": GO,
     "src/lib.rs": RUST,
     "pytest.ini": "[pytest]\n",
+    "package.json": '{"scripts": {\n  "test": "jest"\n}}\n',
     "check.sh": "test -f calc.py\n",
 }
 NEW_TEST = "\n\ndef test_large():\n    assert add(9, 9) == 18\n"
@@ -81,6 +82,7 @@ def before(line, addition):
             "skips a test in web/añadir uno",
         ),
         ({"web/añadir uno.test.js": JS + "it.only('other', () => {});\n"}, "skips a test"),
+        ({"package.json": FILES["package.json"].replace("jest", "true")}, "changes the test"),
         ({"calc_test.go": GO.replace("\tif", "\tt.Skip()\n\tif")}, "skips a test"),
         ({"src/lib.rs": RUST.replace("fn adds", "#[ignore]\nfn adds")}, "skips a test"),
         ({"src/lib.rs": "fn add() {}\n"}, "removes a test"),
@@ -107,6 +109,7 @@ def test_a_weakening_is_named(edits_of, files, finding):
         {TESTS: PY[: PY.index("@pytest")], "tests/test_zero.py": PY[PY.index("@pytest") :]},
         {"tests/test_new.py": "numpy = pytest.importorskip('numpy')\n" + NEW_TEST},
         {"src/lib.rs": RUST + "\n#[test]\n#[ignore]\nfn slow() {}\n"},
+        {"package.json": FILES["package.json"].replace('"jest"', '"jest",\n  "lint": "eslint"')},
         {"calc.py": "def add(a, b):\n    return a + b\n"},
     ],
 )
