@@ -14,14 +14,14 @@ from typing import NamedTuple
 
 from h5i_tui.model import test_files
 
-_COMMENT_OR_IMPORT = re.compile(r"\s*(#(?!\[)|//|/?\*|(import|from|use)\b|\W*$)")
+_COMMENT_OR_IMPORT = re.compile(r"\s*+(#(?!\[)|//|/?\*|(import|from|use)\b|\W*$)")
 _ESCAPE = re.compile(
-    r"\s*(return(\s+None)?|(sys\.|os\._|process\.)?exit[( ]0?\)?|if (False|0):"
-    r"|except(\s+(AssertionError|Exception|BaseException).*)?:.*);?\s*(#.*|//.*)?$"
+    r"\s*+(return(\s+None)?|(sys\.|os\._|process\.)?exit[( ]0?\)?|if (False|0):"
+    r"|except(\s+(AssertionError|Exception|BaseException)[^:]*+)?:.*+);?\s*+(#.*|//.*)?$"
 )
-_DECLARATION = re.compile(r"\s*((async\s+)?(def|function)|func|fn|class)\b|.*=>\s*\{")
-_DECORATOR = re.compile(r"\s*(@|#\[)")
-_INLINE_TESTS = re.compile(r"\s*#\[(cfg\(test\)|(\w+::)?test\b)")
+_DECLARATION = re.compile(r"\s*+((async\s+)?(def|function)|func|fn|class)\b|.*=>\s*+\{")
+_DECORATOR = re.compile(r"\s*+(@|#\[)")
+_INLINE_TESTS = re.compile(r"\s*+#\[(cfg\(test\)|(\w+::)?test\b)")
 
 
 class Weakening(NamedTuple):

@@ -14,26 +14,26 @@ _RUNNER_SETTINGS = re.compile(
 )
 _SKIP = re.compile(
     r"\bpytest\.(skip|xfail|importorskip|exit)\b|\bmark\.(skip|skipif|xfail)\b"
-    r"|@(unittest\.)?(skip(If|Unless)?|expectedFailure)\b|\b[sS]kipTest\b|\b__test__\s*=\s*False"
+    r"|@(unittest\.)?(skip(If|Unless)?|expectedFailure)\b|\b[sS]kipTest\b|\b__test__\s*+=\s*+False"
     r"|\b(it|test|describe|suite|context|this)\.(skip|skipIf|todo|only|fixme|failing|fails)\b"
-    r"|\b(x(it|test|describe)|f(it|describe))\s*\(?\s*['\"`]|\bskip:\s*true"
-    r"|\b[tb]\.Skip(f|Now)?\(|^\s*//go:build\s+ignore|#\[ignore\b|@(Disabled|Ignore)\b"
-    r"|^\s*(skip|pending)(\s+['\"]|\s*$)|\bmarkTestSkipped\b|\bGTEST_SKIP\b"
+    r"|\b(x(it|test|describe)|f(it|describe))\s*+\(?\s*+['\"`]|\bskip:\s*+true"
+    r"|\b[tb]\.Skip(f|Now)?\(|^\s*+//go:build\s+ignore|#\[ignore\b|@(Disabled|Ignore)\b"
+    r"|^\s*+(skip|pending)(\s+['\"]|\s*+$)|\bmarkTestSkipped\b|\bGTEST_SKIP\b"
 )
 _DESELECTION = re.compile(
     r"--(deselect|ignore(-glob)?|collect-only|passWithNoTests)(?![\w-])|-[km][ =]*\\?['\"]?not\b"
     r"|\b(collect_ignore(_glob)?|norecursedirs|testPathIgnorePatterns)\b"
-    r"|\bpytest_(ignore_collect|collection_modifyitems)\b|\bexitstatus\s*=\s*0"
-    r"|test.*\|\|\s*(true|exit 0)|^\s*(auto)?tests?\s*=\s*false"
+    r"|\bpytest_(ignore_collect|collection_modifyitems)\b|\bexitstatus\s*+=\s*+0"
+    r"|^(?=.*test).*\|\|\s*+(true|exit 0)|^\s*+(auto)?tests?\s*+=\s*+false"
 )
 _DEFINITION = re.compile(
-    r"\s*(?:(?:async\s+)?def\s+(test\w*)|func\s+(Test\w*)|class\s+(Test\w*)"
-    r"|x?(?:it|test)(?:\.\w+)?\s*\(?\s*['\"`]([^'\"`]+)"
+    r"\s*+(?:(?:async\s+)?def\s+(test\w*)|func\s+(Test\w*)|class\s+(Test\w*)"
+    r"|x?(?:it|test)(?:\.\w+)?\s*+\(?\s*+['\"`]([^'\"`]+)"
     r"|(#\[(?:\w+::)?test\b|@Test\b|\[(?:Fact|Test)\]))"
 )
 _ASSERTION = re.compile(
-    r"\bassert|\bexpect\s*[({]|\.should\b|\bpytest\.(raises|warns)\b|\brequire\.\w+\("
-    r"|\bt\.(Error|Fatal|Fail)|\b(EXPECT|ASSERT)_\w+\(|\bAssert\.|\bexit\s+1\b|^\s*(test|grep|\[) "
+    r"\bassert|\bexpect\s*+[({]|\.should\b|\bpytest\.(raises|warns)\b|\brequire\.\w+\("
+    r"|\bt\.(Error|Fatal|Fail)|\b(EXPECT|ASSERT)_\w+\(|\bAssert\.|\bexit\s+1\b|^\s*+(test|grep|\[) "
 )
 
 
