@@ -39,10 +39,6 @@ class AcpSession(Session):
     def environment(self) -> dict[str, str]:
         return {}
 
-    def login_method(self) -> str | None:
-        """For an agent that must be told which of its logins to use."""
-        return None
-
     async def converse(self) -> str:
         hello = {
             "protocolVersion": 1,
@@ -80,8 +76,6 @@ class AcpSession(Session):
             self.request_failed(status, detail, self._failed_requests)
 
     async def _open_session(self, abilities: Json) -> Json:
-        if method := self.login_method():
-            await self.channel.call("authenticate", {"methodId": method})
         place: Json = {"cwd": self.box.checkout_inside, "mcpServers": []}
         if not self.turn.conversation:
             opened = await self.channel.call("session/new", place)

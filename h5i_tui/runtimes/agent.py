@@ -33,7 +33,7 @@ class AgentRuntime:
         base, login = self.agent.launch.access, self.agent.login
         return replace(
             base,
-            home_files={**self.setup.home_files, **base.home_files},
+            home_files={**self.setup.home_files, **self.session.home_files, **base.home_files},
             shared_files=login.shared_files,
             hosts=(*base.hosts, *login.hosts),
             model_apis=login.apis,

@@ -16,6 +16,7 @@ _LEFT_OUT = {"mcpServers": "MCP servers", "hooks": "hooks"}
 
 class GeminiSession(AcpSession):
     instruction_files = ("GEMINI.md", *AcpSession.instruction_files)
+    home_files = {".gemini/settings.json": Path(__file__).with_name("gemini-settings.json")}
 
     def arguments(self) -> list[str]:
         return ["--acp"]
@@ -24,15 +25,15 @@ class GeminiSession(AcpSession):
         env = {
             "GEMINI_CLI_TRUST_WORKSPACE": "false",  # A trusted checkout's hooks would run.
             "GEMINI_CLI_NO_RELAUNCH": "true",
+            "H5I_GEMINI_LOGIN": _GOOGLE_LOGIN
+            if self.agent.login.shared_files
+            else "gemini-api-key",
             "NO_BROWSER": "true",
         }
         for api in self.agent.login.apis:
             env["GEMINI_API_KEY"] = STAND_IN_KEY
             env["GOOGLE_GEMINI_BASE_URL"] = self.box.model_url(api.name)
         return env
-
-    def login_method(self) -> str:
-        return _GOOGLE_LOGIN if self.agent.login.shared_files else "gemini-api-key"
 
 
 def gemini_setup() -> Setup:

@@ -2,9 +2,11 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
 
 import anyio
 from anyio.abc import Process, TaskGroup
@@ -62,6 +64,8 @@ class Agent:
 
 
 class Session(ABC):
+    home_files: ClassVar[Mapping[str, Path]] = {}
+    """Files of ours that the program needs in its home."""
     channel: Channel
     tasks: TaskGroup
 

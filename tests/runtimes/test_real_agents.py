@@ -70,6 +70,7 @@ async def test_an_agent_works_and_remembers_it_after_a_restart(runtime, repo, ho
     seen = Watched(repo, "r")
     assert "Looking." in seen.log("text") and "echo two" in seen.log("tool")
     assert "42" in seen.log("out")
+    assert seen.log("refused") == ""
     spend = seen.state.spend
     assert (spend.tokens, spend.tool_calls) == (model.tokens, 1)
     assert spend.output_tokens == model.answers * OUTPUT
@@ -228,11 +229,13 @@ async def test_any_acp_agent_can_be_defined_in_settings(repo, configure):
         pass_env = ["GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"]
         model = "gemini-2.5-flash"
     """)
-    with model_for("gemini", EDIT, Step("Done.")) as model:
+    write = Step(tool="write_file", arguments={"file_path": "a.txt", "content": "two\n"})
+    with model_for("gemini", write, Step("Done.")) as model:
         async with Conductor(repo, "r", isolation="process") as c:
             assert (await (await c.hire("a", runtime="mine")).work("Edit")).summary == "Done."
 
     state = Watched(repo, "r").state
+    assert Watched(repo, "r").log("edit") == "a.txt"
     assert "flash" in model.requests[0].path
     assert state.spend.tokens == model.tokens
     assert not state.agents["a"].reports_usage_live

@@ -54,7 +54,7 @@ def log_in(runtime, home, *, expires):
 
 
 def provider(home, *steps):
-    """A scripted model that is also the HTTPS proxy to the providers' hosts, and answers as them."""
+    """A scripted model that is also the HTTPS proxy, and answers as the providers' hosts."""
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert(*HOSTS).configure_cert(tls)
     authority.cert_pem.write_to_path(certificate := str(home / "authority.pem"))
