@@ -79,6 +79,7 @@ class _Work:
         """The candidates, each under the agent who answers for it."""
         self._repaired: set[str] = set()
         self._edits_taken: set[str] = set()
+        self._branch = job.branch
         self._landed_tree: str | None = None
         self._amendment: str | None = None
 
@@ -148,7 +149,7 @@ class _Work:
             if self._job.landing == "apply":
                 if not verdict.can_auto_apply:
                     raise self._needs_a_person(verdict)
-                await self._land(name, self._job.branch)
+                await self._land(name)
                 return
             is_revised = await self._ask_a_person(name, verdict.remarks[self._latest[name].id])
             names = [name] if is_revised else []
@@ -207,18 +208,19 @@ class _Work:
         """True if their note led to a revision, which needs a test and a gate of its own."""
         candidate = self._latest[name]
         what = "the merged parts" if self._job.pattern == "split" else f"the work of {name}"
-        where = f" on branch {self._job.branch}" if self._job.branch else ""
+        where = f" on branch {self._branch}" if self._branch else ""
         question = asked = f"Land {what}{where}?\n\n{remark[0].upper()}{remark[1:]}."
         while answer := await self._answer_to(asked, candidate):
             if answer.approved:
-                await self._land(name, answer.branch or self._job.branch)
+                self._branch = answer.branch or self._branch
+                await self._land(name)
             if answer.approved or not answer.body.strip():
                 break
             revised = await self._revise(name, f"{answer.sender} at the gate", answer.body)
             if revised.tree_oid != candidate.tree_oid:
                 self._latest[name] = revised
                 return True
-            asked = f"{question}\n\n{name} changed nothing, and said: {revised.summary}"
+            asked = f"{question}\n\n{name} changed nothing, and said: {revised.summary or ''}"
         return False
 
     async def _answer_to(self, question: str, candidate: Artifact) -> GateAnswer | None:
@@ -226,9 +228,8 @@ class _Work:
 
         async def amended() -> None:
             while True:
-                await anyio.sleep(
-                    _FOLLOW_UP_SECONDS
-                )  # First, so that a waiting answer comes first.
+                # Before the first look, so that an answer which is already there wins.
+                await anyio.sleep(_FOLLOW_UP_SECONDS)
                 if await self._is_amended():
                     return
 
@@ -238,9 +239,9 @@ class _Work:
         answer: GateAnswer | None = raced.value
         return answer
 
-    async def _land(self, name: str, branch: str | None) -> None:
+    async def _land(self, name: str) -> None:
         winner = self._latest[name]
-        await self._c.apply(winner, branch=branch)
+        await self._c.apply(winner, branch=self._branch)
         # Later rounds build on what has landed. Any other start would conflict with it.
         self._latest = dict.fromkeys(self._latest, winner)
         self._landed_tree = winner.tree_oid

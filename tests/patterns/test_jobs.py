@@ -1,10 +1,12 @@
 import asyncio
+from contextlib import suppress
 
 import pytest
 
-from h5i_tui import ApplyRefused, BadInput, Conductor, OrchestraError
+from h5i_tui import ApplyRefused, BadInput, Conductor, OrchestraError, RunStopped
 from h5i_tui.control.gates import answer
 from h5i_tui.control.runs import Repository, record
+from h5i_tui.engine.directions import Directions, directed
 from h5i_tui.engine.errand import Errand
 from h5i_tui.model.events import TaskAmended
 from h5i_tui.patterns.job_options import Job, Seat, command_argv
@@ -198,31 +200,44 @@ async def test_an_amendment_after_landing_builds_on_what_landed_on_the_same_bran
     assert (await do(project, agents, branch="fix")).steps == []
 
 
-async def test_an_amendment_closes_an_open_gate_and_opens_one_on_the_revision(project, configure):
-    script = 'if [ "$H5I_TURN" = work ]; then echo 42 > answer.txt; else echo Because. > why; fi'
+@pytest.mark.parametrize("stop_after", [None, "follow-up#1", "race#1"])
+async def test_an_amendment_closes_an_open_gate_and_opens_one_on_the_revision(
+    project, configure, stop_after
+):
+    script = 'if [ "$H5I_TURN" = work ]; then echo 42 > answer.txt; else echo So. >> why; fi'
     configure(f"[runtimes.claude]\ncommand = ['sh', '-c', '{script}']")
 
-    async def score():
-        async with Conductor(project, "trial", isolation="process") as c:
-            await run_job(c, job_for(["al"]))
+    async def score(stop_after=None):
+        directions = Directions(announce=None, stop_after=lambda key: key == stop_after)
+        with directed(directions), suppress(RunStopped):
+            async with Conductor(project, "trial", isolation="process") as c:
+                await run_job(c, job_for(["al"]))
+
+    async def resumed_once():
+        await score(stop_after)
+        await score()
 
     async def gate(key):
         while not (Repository.around(project).run_tips() and key in state_of(project).gates):
             assert not job.done(), job.result()
             await asyncio.sleep(0.02)
 
-    job = asyncio.create_task(score())
+    job = asyncio.create_task(resumed_once())
     await gate("gate#1")
     amend(project, "Say why, too.")
     await gate("gate#2")
-    job.cancel()
-    await asyncio.wait([job])
     assert state_of(project).gates["gate#1"].state == "withdrawn"
+    answer(Repository.around(project), "trial", approved=True, branch="fix")
+    await job
+    assert landed(project, "fix") == ["answer.txt", "why"]
 
+    amend(project, "Say more.")
+    job = asyncio.create_task(score())
+    await gate("gate#3")
     answer(Repository.around(project), "trial", approved=True)
-    await score()
+    await job
 
-    assert landed(project) == ["answer.txt", "why"]
+    assert git(project, "show", "fix:why") == "So.\nSo." and not landed(project)
 
 
 async def test_a_persons_own_edits_are_tested_and_gated_like_any_revision(project, configure):
@@ -258,6 +273,13 @@ async def test_a_split_merges_its_parts_and_the_integrator_repairs_a_red_merge(p
     assert turns_of(done) == ["revise/integrator", "work/code", "work/docs"]
     assert prompts_of(done, "docs", "work")[0].startswith("Explain it")
     assert landed(project) == ["answer.txt", "why"]
+
+    async with Errand(project, "trial", isolation="process") as errand:
+        await errand.shell("docs", ["sh", "-c", "echo By hand. > more"])
+        await errand.submit_edits("docs")
+
+    assert not (await do(project, agents, pattern="split", parts=parts)).turns
+    assert landed(project) == ["answer.txt", "more", "why"]
 
 
 @pytest.mark.parametrize(
