@@ -1,6 +1,6 @@
 """What a sandbox offers to the program inside it, as plain data, and how that program starts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,9 +8,17 @@ from typing import Literal, Protocol
 
 from anyio.abc import Process
 
+from h5i_tui.model.logline import LogKind
+
 Tier = Literal["supervised", "process", "workspace"]
 TIERS: tuple[Tier, ...] = ("supervised", "process", "workspace")
 """Strongest first."""
+
+Log = Callable[[LogKind, str], None]
+"""Takes whole lines."""
+
+ModelWatcher = Callable[[int], Callable[[bytes], None]]
+"""Takes a response's status; what it returns is fed the body in chunks, and then `b""`."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,7 @@ class Access:
     """What one runtime needs beyond the checkout, a home, temp and the toolchain on PATH."""
 
     readable: tuple[Path, ...] = ()
-    """Files and folders that are there read-only, at their own paths."""
+    """Files and folders that are there read-only, at their own paths; a program with its install."""
     home_files: Mapping[str, Path] = field(default_factory=dict)
     """Path under the agent's home -> the user's file or folder that shows there, read-only."""
     shared_files: Mapping[str, Path] = field(default_factory=dict)
@@ -57,10 +65,13 @@ class Box(Protocol):
     def model_url(self, name: str) -> str:
         """The base URL, valid inside, that stands for that `ModelApi`'s upstream."""
 
+    def watch_model(self, watcher: ModelWatcher) -> None:
+        """Show every response of a `ModelApi` to the watcher."""
+
     def spawn(
         self, argv: Sequence[str], env: Mapping[str, str]
     ) -> AbstractAsyncContextManager[Process]:
         """Start a program in the checkout, with three pipes and `env` added to a cleared one.
 
-        Leaving the block ends it and everything that it started.
+        Leaving the block ends it and everything that it started. One program runs at a time.
         """

@@ -1,0 +1,1 @@
+"""Checkouts, their confinement and the way out to the network."""

@@ -1,0 +1,236 @@
+"""One sandbox: a checkout, a tier and a purpose, ready to run programs."""
+
+import os
+import socket
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import anyio
+from anyio.abc import Process
+
+from h5i_tui.errors import SandboxError
+from h5i_tui.sandbox.access import Access, Log, ModelWatcher, Tier
+from h5i_tui.sandbox.checkout import Checkout
+from h5i_tui.sandbox.environment import OFFLINE, base_environment, proxy_environment, with_services
+from h5i_tui.sandbox.hosts import authority, loopback_ports, permits
+from h5i_tui.sandbox.loans import Loan
+from h5i_tui.sandbox.paths import vacate
+from h5i_tui.sandbox.proxy import Handler, Proxy, serve
+from h5i_tui.sandbox.seccomp import system_call_filter
+from h5i_tui.sandbox.spawn import Launch, background, log_lines, spawn
+from h5i_tui.sandbox.surroundings import Surroundings
+from h5i_tui.sandbox.upstream import CA_VARIABLES
+from h5i_tui.sandbox.view import KEEPER_INSIDE, View
+from h5i_tui.settings.places import config_file
+
+Purpose = Literal["agent", "setup", "verify"]
+
+_PROXY_PORT = 31280
+_FIRST_SERVICE_PORT = 31281
+_MAX_REFUSALS = 100
+CA_BUNDLE = ".h5i-tui-ca.pem"
+
+
+class Sandbox:
+    """Implements `Box`. Building one reads and writes files, so do it in a thread."""
+
+    def __init__(
+        self,
+        around: Surroundings,
+        checkout: Checkout,
+        tier: Tier,
+        purpose: Purpose,
+        access: Access,
+        loans: Sequence[Loan],
+        log: Log,
+        on_refused: Callable[[str], None],
+    ) -> None:
+        self._around = around
+        self._tier = tier
+        self._purpose = purpose
+        self._access = access
+        self._log = log
+        self._on_refused = on_refused
+        self._refused: set[str] = set()
+        self._one_at_a_time = anyio.Lock()
+        self._mounted = tier == "supervised"
+        self._check_tier()
+        self.view = self._make_view(checkout, loans)
+        self.checkout, self.home = checkout.path, checkout.home
+        self.checkout_inside, self.home_inside = str(self.view.root), str(self.view.home)
+        logged_in = purpose != "verify"
+        self._proxy = Proxy(
+            self._refusal,
+            log,
+            model_apis={api.name: api for api in access.model_apis},
+            registries=around.registries if logged_in else None,
+            interceptor=around.interceptor if logged_in else None,
+            guarded=not self._mounted,
+        )
+        checkout.note(left_out=[loan.name for loan in loans if loan.place == "checkout"])
+        self.view.copy_loans()
+        self._write_settings()
+        self._listener = None if self._mounted else socket.create_server(("127.0.0.1", 0))
+        self._port = self._listener.getsockname()[1] if self._listener else _PROXY_PORT
+
+    def close(self) -> None:
+        if self._listener:
+            self._listener.close()
+
+    def model_url(self, name: str) -> str:
+        return self._proxy.model_url(self._port, name)
+
+    def watch_model(self, watcher: ModelWatcher) -> None:
+        self._proxy.watcher = watcher
+
+    @asynccontextmanager
+    async def spawn(
+        self, argv: Sequence[str], env: Mapping[str, str], *, terminal: bool = False
+    ) -> AsyncIterator[Process]:
+        async with self._one_at_a_time, background() as tasks:
+            launch = await anyio.to_thread.run_sync(self._launch, argv, env, terminal)
+            if self._listener:
+                tasks.start_soon(serve, self._listener.dup(), self._proxy.handle)
+            async with spawn(launch, self._log) as process:
+                yield process
+
+    async def run(self, argv: Sequence[str]) -> int:
+        """Run a program with no input to its end, with its output in the log."""
+        async with self.spawn(argv, {"CI": "true"}) as process:
+            assert process.stdin and process.stdout and process.stderr
+            await process.stdin.aclose()
+            async with anyio.create_task_group() as readers:
+                readers.start_soon(log_lines, process.stdout, self._log, "out")
+                readers.start_soon(log_lines, process.stderr, self._log, "err")
+            return await process.wait()
+
+    def _check_tier(self) -> None:
+        services = self._around.project.services
+        if not self._mounted and (fixed := [name for name in services if services[name].port]):
+            raise SandboxError(
+                f"The service {fixed[0]} has a fixed port, which {self._tier!r} sandboxes would share.",
+                remedy="Remove `port` and use $PORT, or use 'supervised' isolation.",
+            )
+        if self._tier == "process" and self._around.grants.forward_sockets:
+            raise SandboxError(
+                "'process' isolation cannot forward one Unix socket without opening all of them.",
+                remedy="Forward a port instead, or use 'supervised' isolation.",
+            )
+
+    def _make_view(self, checkout: Checkout, loans: Sequence[Loan]) -> View:
+        around, access = self._around, self._access
+        # At the user's own paths, editable installs and package stores work as they are.
+        home = Path.home()
+        if home.is_relative_to(around.repo) or len(home.parts) < 2:
+            home = Path("/home/agent")
+        own = [checkout.objects, checkout.offers]
+        return View(
+            checkout,
+            root=around.repo if self._mounted else checkout.path,
+            home=home if self._mounted else checkout.home,
+            loans=loans,
+            overlays=bool(loans) and around.uses_overlays(self._tier),
+            readable=[*around.readable, *around.toolchain.needed_by(access.readable), *own],
+            home_files=access.home_files,
+            shared_files=access.shared_files,
+            sockets=around.grants.forward_sockets,
+        )
+
+    def _write_settings(self) -> None:
+        for name, text in self._around.registries.files.items():
+            vacate(self.home, name).write_text(text)
+        if self._proxy.interceptor:
+            vacate(self.home, CA_BUNDLE).write_bytes(self._proxy.interceptor.bundle())
+
+    @property
+    def _network(self) -> Literal["none", "allowed_hosts", "open"]:
+        if self._tier == "workspace":
+            return "open"
+        return (
+            self._around.settings.verifier_network if self._purpose == "verify" else "allowed_hosts"
+        )
+
+    def _allowed_hosts(self) -> list[str]:
+        if self._network == "none":
+            return []
+        return [*self._around.allowed_hosts, *self._around.registries.hosts, *self._access.hosts]
+
+    def _refusal(self, host: str, port: int) -> str | None:
+        if self._network == "open" or permits(self._allowed_hosts(), host, port):
+            return None
+        place = authority(host, port)
+        setting = f'allowed_hosts = ["{place.removesuffix(":443")}"]'
+        if self._network == "none":
+            setting += ' and verifier_network = "allowed_hosts"'
+        reason = f"The sandbox refused {place}. To allow it, set {setting} under [sandbox] in {config_file()}."
+        if place not in self._refused and len(self._refused) < _MAX_REFUSALS:
+            self._refused.add(place)
+            self._log("refused", reason)
+            if self._network != "none":  # Otherwise allowing the host would change nothing.
+                self._on_refused(place)
+        return reason
+
+    def _forwarded(self) -> dict[int, str]:
+        named = dict.fromkeys(self._around.grants.forward_ports, "localhost")
+        return loopback_ports(self._allowed_hosts()) | named
+
+    def _launch(self, argv: Sequence[str], env: Mapping[str, str], terminal: bool) -> Launch:
+        temp = Path("/tmp") if self._mounted else self.view.temp
+        services = {} if self._purpose == "setup" else self._around.project.services
+        ports = [
+            service.port or spare
+            for service, spare in zip(
+                services.values(), self._spare_ports(len(services)), strict=True
+            )
+        ]
+        plans, shared = with_services(services, ports, temp, self._environment(temp))
+        plan: dict[str, Any] = {
+            "argv": [str(word) for word in argv],
+            "env": shared | dict(env),
+            "directory": self.checkout_inside,
+            "services": plans,
+            "terminal": terminal,
+            "confinement": self._confinement(ports, terminal) if self._tier == "process" else None,
+        }
+        if not self._mounted:
+            self.view.link_home()
+            return Launch(plan, {})
+        inner: dict[int, Handler] = {
+            port: self._proxy.forwarder(host, port)
+            for port, host in self._forwarded().items()
+            if port not in ports
+        }
+        inner[_PROXY_PORT] = self._proxy.handle
+        return Launch(plan, inner, self.view.bubblewrap(), system_call_filter("any"), KEEPER_INSIDE)
+
+    def _spare_ports(self, count: int) -> Sequence[int]:
+        if self._mounted:
+            return range(_FIRST_SERVICE_PORT, _FIRST_SERVICE_PORT + count)
+        with ExitStack() as held:
+            sockets = [
+                held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+            ]
+            return [bound.getsockname()[1] for bound in sockets]
+
+    def _environment(self, temp: Path) -> dict[str, str]:
+        env = base_environment(self._around, self.view, temp)
+        env |= proxy_environment(self._proxy.url(self._port))
+        if self._proxy.interceptor:
+            env |= dict.fromkeys(CA_VARIABLES, str(self.view.home / CA_BUNDLE))
+        if self._network == "none":
+            env |= OFFLINE
+        borrowed = any(loan.name == ".venv" for loan in self.view.loans)
+        if self._purpose == "verify" and (borrowed or (self.checkout / ".venv").exists()):
+            env["UV_NO_SYNC"] = "1"  # Installing is the setup step's job.
+        return env
+
+    def _confinement(self, service_ports: list[int], terminal: bool) -> dict[str, Any]:
+        # Landlock knows ports, not hosts. It can shut the verifier in, but not sort an agent's traffic.
+        shut_in = self._purpose == "verify" and self._network != "open"
+        return {
+            **self.view.landlock(os.ttyname(0) if terminal and os.isatty(0) else None),
+            "ports": [self._port, *service_ports, *self._forwarded()] if shut_in else None,
+            "seccomp": system_call_filter("tcp" if shut_in else "internet"),
+        }

@@ -1,0 +1,189 @@
+"""One agent's files: a checkout with a private `.git`, a home, and what it has been offered."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path, PurePosixPath
+from urllib.parse import quote
+
+from anyio import to_thread
+
+from h5i_tui.errors import SandboxError
+from h5i_tui.sandbox.index import HostIndex, pattern_for
+from h5i_tui.sandbox.objects import LFS_FILTER, ObjectStore, split
+from h5i_tui.sandbox.paths import locked, remove, vacate, write_atomically
+
+
+def folder_name(name: str) -> str:
+    return quote(name, safe="").replace(".", "%2E")
+
+
+@dataclass
+class Notes:
+    """What the host remembers about a checkout. It exists only once the checkout is whole."""
+
+    head: str = ""
+    """The commit that its private `.git` was last set to."""
+    matches: str = ""
+    """A commit that its files are known to equal, since nothing has run in it."""
+    submodules: dict[str, str] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+    """What we put there, which is no part of the agent's work."""
+    set_up_for: str = ""
+    """The digest of the manifests that its dependencies were installed from."""
+
+
+class Checkout:
+    def __init__(
+        self,
+        store: ObjectStore,
+        directory: Path,
+        agent: str,
+        secrets: Callable[[], Sequence[str]] = tuple,
+    ) -> None:
+        self.agent = agent
+        self.directory = directory
+        self.path = directory / "work"
+        self.home = directory / "home"
+        self.objects = directory / "objects"
+        self.offers = directory / "offers"
+        self.index = HostIndex(store, self.path, directory)
+        self.in_use = directory / "in-use"
+        """Locked while a sandbox is open on it: two cannot share the layers of an overlay."""
+        self._store = store
+        self._secrets = secrets
+        self._notes = directory / "notes.json"
+        self._lock = directory.with_name(f"{directory.name}.lock")
+
+    async def reset(self, commit: str) -> None:
+        """Make the files and the private HEAD those of a commit. Ignored files stay."""
+        await to_thread.run_sync(self._reset, commit)
+
+    async def snapshot(self, parents: Sequence[str], message: str) -> str:
+        """Commit the files as they are to the store. Nothing may be running in the checkout."""
+        return await to_thread.run_sync(self._snapshot, parents, message)
+
+    async def offer(
+        self, name: str, *, commit: str | None = None, files: Mapping[str, bytes] | None = None
+    ) -> str:
+        """Make a folder that the agent can read but that is outside its checkout."""
+        return await to_thread.run_sync(self._offer, name, commit, files or {})
+
+    def build(self, commit: str) -> None:
+        """Check out a commit, unless a whole checkout is there already."""
+        self._store.prepare()
+        with locked(self._lock):
+            if self._notes.exists():
+                return
+            remove(self.directory)
+            for folder in (self.path, self.home, self.objects / "pack", self.offers):
+                folder.mkdir(parents=True)
+            self._move_to(commit, Notes())
+
+    @property
+    def notes(self) -> Notes:
+        return Notes(**json.loads(self._notes.read_bytes()))
+
+    def note(self, *, left_out: Iterable[str] = (), set_up_for: str | None = None) -> None:
+        """Record that something is about to run here, or has, and what it brought."""
+        with locked(self._lock):
+            notes = self.notes
+            notes.matches = ""
+            notes.left_out = sorted({*notes.left_out, *left_out})
+            notes.set_up_for = notes.set_up_for if set_up_for is None else set_up_for
+            self._save(notes)
+
+    def _save(self, notes: Notes) -> None:
+        write_atomically(self._notes, json.dumps(asdict(notes)).encode())
+
+    def _reset(self, commit: str) -> None:
+        with locked(self._lock):
+            notes = self.notes
+            if notes.matches != commit:
+                notes.matches = ""
+                self._save(notes)
+                self._move_to(commit, notes)
+            elif notes.head != commit:
+                self._set_head(commit, notes)
+
+    def _move_to(self, commit: str, notes: Notes) -> None:
+        submodules = self.index.check_out(commit, spared=notes.left_out)
+        moved = dict(submodules.items() - notes.submodules.items())
+        self._store.fill_submodules(moved, self.path, self._store.repo)
+        notes.submodules = submodules
+        self._set_head(commit, notes)
+
+    def _set_head(self, commit: str, notes: Notes) -> None:
+        """Write a new `.git`: the old one is the agent's, so the host must not run git on it."""
+        self._store.give(commit, self.objects)
+        private = vacate(self.path, ".git")
+        identity = f"name = {folder_name(self.agent)}\nemail = agent@h5i-tui.invalid\n"
+        config = f"[core]\nrepositoryformatversion = 0\n[gc]\nauto = 0\n[user]\n{identity}"
+        ignored = os.fsdecode((self._store.path / "info/exclude").read_bytes())
+        for name, text in {
+            "HEAD": "ref: refs/heads/work\n",
+            "refs/heads/work": f"{commit}\n",
+            "config": config + (LFS_FILTER if self._store.uses_lfs else ""),
+            "objects/info/alternates": f"{self._store.base_objects}\n{self.objects}\n",
+            "info/exclude": "\n".join([ignored, *map(pattern_for, notes.left_out), ""]),
+        }.items():
+            (private / name).parent.mkdir(parents=True, exist_ok=True)
+            (private / name).write_bytes(os.fsencode(text))
+        shutil.copyfile(self.index.path, private / "index")
+        for name in ("packed-refs", "shallow"):
+            if (self._store.base_objects / name).exists():
+                shutil.copyfile(self._store.base_objects / name, private / name)
+        notes.head = notes.matches = commit
+        self._save(notes)
+
+    def _snapshot(self, parents: Sequence[str], message: str) -> str:
+        with locked(self._lock):
+            notes = self.notes
+            tree = self.index.write_tree(notes.left_out)
+            self._refuse_secrets(tree)
+            person = {"NAME": self.agent, "EMAIL": "agent@h5i-tui.invalid"}
+            roles = ("AUTHOR", "COMMITTER")
+            notes.matches = self._store.git(
+                *("commit-tree", tree, *(word for parent in parents for word in ("-p", parent))),
+                stdin=message.replace("\0", "").encode(errors="replace"),
+                env={f"GIT_{role}_{key}": value for role in roles for key, value in person.items()},
+            )
+            self._save(notes)
+            return notes.matches
+
+    def _refuse_secrets(self, tree: str) -> None:
+        """A candidate may be pushed, so it must hold no secret that the base does not."""
+        if not (secrets := self._secrets()):
+            return
+        base = self._store.base
+        changed = split(self._store.git("diff-tree", "-r", "-z", "--name-only", base, tree))
+        if not changed or not self._holding(secrets, tree, changed):
+            return
+        for secret in secrets:
+            leaks = self._holding([secret], tree, changed)
+            if leaks and not self._holding([secret], base, []):
+                raise SandboxError(
+                    f"{self.agent} copied a secret, such as a value in .env, into {leaks[0]}.",
+                    remedy="Open a shell in its sandbox, take the value out and retry the step.",
+                )
+
+    def _holding(self, secrets: Sequence[str], tree: str, paths: list[str]) -> list[str]:
+        # Beyond a few hundred paths it is cheaper to search the whole tree.
+        within = [f":(literal){path}" for path in paths] if len(paths) < 500 else []
+        search = ("grep", "-F", "-l", "-z", "-f", "-", tree, "--", *within)
+        found = self._store.git(*search, stdin=os.fsencode("\n".join(secrets)), ok=(0, 1))
+        return [name.partition(":")[2] for name in split(found)]
+
+    def _offer(self, name: str, commit: str | None, files: Mapping[str, bytes]) -> str:
+        with locked(self._lock):
+            folder = vacate(self.offers, folder_name(name))
+            folder.mkdir()
+            if commit:
+                self._store.export(commit, folder)
+            for path, content in files.items():
+                if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
+                    raise SandboxError(f"The material {path!r} would lie outside its folder.")
+                vacate(folder, path).write_bytes(content)
+            return str(folder)

@@ -1,0 +1,141 @@
+"""The host's own index of a checkout, which tells what an agent changed."""
+
+import marshal
+import os
+import stat
+from collections.abc import Iterable, Mapping
+from pathlib import Path, PurePath
+
+from h5i_tui.sandbox.objects import ObjectStore, joined, split
+from h5i_tui.sandbox.paths import is_plain_folder, write_atomically
+
+Marks = dict[str, int]
+"""Path -> a number that changes whenever the file does; 0 for one that is missing or unknown."""
+
+_FAR_FUTURE = 2**31 - 1
+
+
+class HostIndex:
+    """Git compares times to the second, so after a checkout it would read every file again to be
+    sure. We compare to the nanosecond, tell git what changed, and date its index far ahead so
+    that it takes our word for the rest.
+    """
+
+    def __init__(self, store: ObjectStore, tree: Path, directory: Path) -> None:
+        self.path = directory / "index"
+        self._store = store
+        self._tree = tree
+        self._marks = directory / "marks"
+
+    def git(self, *arguments: str, stdin: bytes = b"") -> str:
+        if self.path.exists():
+            os.utime(self.path, (_FAR_FUTURE, _FAR_FUTURE))
+        env = {"GIT_INDEX_FILE": str(self.path)}
+        return self._store.git(*arguments, tree=self._tree, stdin=stdin, env=env)
+
+    def check_out(self, commit: str, spared: Iterable[str]) -> dict[str, str]:
+        """Make the files those of a commit, sparing ignored ones. Returns its submodules."""
+        used = self.path.exists()
+        if used:
+            known = self._take_marks()
+            self._forget(_differing(known, self._mark(known)))
+        self.git("read-tree", "-u", "--reset", commit)
+        if used:
+            self.git("clean", "-ffdq", *_excluding(spared))
+        files, submodules = self._entries()
+        write_atomically(self._marks, marshal.dumps(self._mark(files)))
+        return submodules
+
+    def write_tree(self, left_out: Iterable[str]) -> str:
+        """Store the files as they are now. `git add` would run a nested repository's filters."""
+        new = self.untracked(left_out)
+        known = self._take_marks()
+        marks = self._mark([*known, *new])
+        changed = _differing(known, marks)
+        wanted = [*changed, *set(new) - self._store.ignored(new)]
+        present = [path for path in wanted if self._is_storable(path)]
+        self._forget(changed)
+        if present:
+            self.git("update-index", "-z", "--add", "--replace", "--stdin", stdin=joined(present))
+        for path in {*changed, *new}.difference(present):
+            del marks[path]
+        write_atomically(self._marks, marshal.dumps(marks))
+        return self.git("write-tree")
+
+    def changed(self) -> list[str]:
+        """The tracked files that were touched since the index last matched them."""
+        known: Marks = marshal.loads(self._marks.read_bytes())
+        return _differing(known, self._mark(known))
+
+    def untracked(self, left_out: Iterable[str]) -> list[str]:
+        found = split(self.git("ls-files", "-z", "-o", "--exclude-standard", *_excluding(left_out)))
+        # Git names a nested repository without looking in. What is in there is work too.
+        nested = [file for path in found if path.endswith("/") for file in self._files_in(path)]
+        ignored = self._store.ignored(nested, self._tree)
+        return [path for path in found + nested if not path.endswith("/") and path not in ignored]
+
+    def _files_in(self, folder: str) -> Iterable[str]:
+        for parent, folders, files in os.walk(self._tree / folder):
+            folders[:] = [name for name in folders if name != ".git"]
+            links = [name for name in folders if Path(parent, name).is_symlink()]
+            for name in {*files, *links} - {".git"}:
+                yield str(Path(parent, name).relative_to(self._tree))
+
+    def _take_marks(self) -> Marks:
+        """The marks are set aside while the index changes, so a crash leaves none to be trusted."""
+        self.path.with_suffix(".lock").unlink(missing_ok=True)
+        aside = self._marks.with_suffix(".old")
+        interrupted = not self._marks.exists()
+        if not interrupted:
+            self._marks.replace(aside)
+        marks: Marks = marshal.loads(aside.read_bytes())
+        return dict.fromkeys([*marks, *self._entries()[0]], 0) if interrupted else marks
+
+    def _mark(self, paths: Iterable[str]) -> Marks:
+        marks = {}
+        root = os.open(self._tree, os.O_RDONLY)
+        for path in paths:
+            try:
+                status = os.lstat(path, dir_fd=root)
+                marks[path] = status.st_ctime_ns ^ status.st_ino << 64
+            except OSError:
+                marks[path] = 0
+        os.close(root)
+        return marks
+
+    def _entries(self) -> tuple[list[str], dict[str, str]]:
+        files, submodules = [], {}
+        for entry in split(self.git("ls-files", "-z", "--stage")):
+            head, _, path = entry.partition("\t")
+            if head.startswith("16"):
+                submodules[path] = head.split()[1]
+            else:
+                files.append(path)
+        return files, submodules
+
+    def _forget(self, paths: list[str]) -> None:
+        if paths:
+            self.git("update-index", "-z", "--force-remove", "--stdin", stdin=joined(paths))
+
+    def _is_storable(self, path: str) -> bool:
+        if not is_plain_folder(self._tree, PurePath(path).parent):
+            return False
+        try:
+            mode = (self._tree / path).lstat().st_mode
+        except FileNotFoundError:
+            return False
+        return stat.S_ISREG(mode) or stat.S_ISLNK(mode)
+
+
+def _differing(before: Mapping[str, int], now: Mapping[str, int]) -> list[str]:
+    return [path for path, mark in before.items() if not mark or mark != now[path]]
+
+
+def pattern_for(path: str) -> str:
+    """The ignore pattern that matches one path and nothing else."""
+    return "/" + "".join(f"\\{char}" if char in "\\*?[ " else char for char in path)
+
+
+def _excluding(paths: Iterable[str]) -> list[str]:
+    # Patterns on the command line outrank any `!` in a `.gitignore`.
+    return [f"--exclude={pattern_for(path)}" for path in paths]

@@ -1,0 +1,189 @@
+"""The first process of every sandbox: it starts the program and ends all that the program left.
+
+It runs as a script under `python -I -S`, talks to the host over one socket, and stops everything
+when that socket closes, so nothing outlives even a killed worker. Every turn waits for it to start,
+which is why it uses the C modules that `socket` and `signal` wrap, and imports little else.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import marshal
+import os
+import select
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+class Keeper:
+    def __init__(self, control: _socket.socket) -> None:
+        self.control = control
+        size = int.from_bytes(control.recv(4, _socket.MSG_WAITALL), "big")
+        self.plan: dict[str, Any] = marshal.loads(control.recv(size, _socket.MSG_WAITALL))
+        self.started: list[int] = []
+        self.ended: dict[int, int] = {}
+        self.wakeup, wakeup_write = os.pipe()
+        os.set_blocking(wakeup_write, False)
+        _signal.set_wakeup_fd(wakeup_write, warn_on_full_buffer=False)
+        for number in (_signal.SIGCHLD, _signal.SIGINT, _signal.SIGQUIT):
+            _signal.signal(number, lambda *_: None)
+        for number in (_signal.SIGTERM, _signal.SIGHUP):
+            _signal.signal(number, lambda number, _: sys.exit(128 + number))
+
+    def run(self) -> int:
+        if sys.platform == "linux" and os.getpid() != 1:
+            import ctypes
+
+            ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        self.hand_over_listeners()
+        for service in self.plan["services"]:
+            self.start_service(service)
+        program = self.start(self.plan["argv"], self.plan["env"])
+        self.control.sendall(b"started\n")
+        while program not in self.ended:
+            self.wait(None)
+        return self.ended[program]
+
+    def fail(self, kind: str, problem: str) -> "NoReturn":
+        self.control.sendall(os.fsencode(f"{kind} {problem}").replace(b"\n", b" ") + b"\n")
+        sys.exit(127)
+
+    def hand_over_listeners(self) -> None:
+        """Listen on this network's loopback, and let the host accept the connections."""
+        for port in self.plan["listen"]:
+            listener = _socket.socket()
+            listener.bind((b"127.0.0.1", port))  # Bytes, or the IDNA codec is imported.
+            listener.listen(128)
+            descriptor = listener.fileno().to_bytes(4, sys.byteorder)
+            self.control.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptor)])
+            listener.close()
+
+    def start_service(self, service: "dict[str, Any]") -> None:
+        os.makedirs(service["env"]["DATA"])  # noqa: PTH103
+        server = self.start(["sh", "-c", service["command"]], service["env"], self.plan["output"])
+        deadline = time.monotonic() + service["timeout"]
+        while not self.is_ready(service, deadline):
+            if self.ended.get(server):
+                self.fail("service", f"{service['name']} exited with status {self.ended[server]}")
+            if time.monotonic() > deadline:
+                self.fail("service", f"{service['name']} was not ready in {service['timeout']:g} s")
+            self.wait(0.02)
+
+    def is_ready(self, service: "dict[str, Any]", deadline: float) -> bool:
+        if not service["ready"]:
+            probe = _socket.socket()
+            error = probe.connect_ex((b"127.0.0.1", int(service["env"]["PORT"])))
+            probe.close()
+            return error == 0
+        quietly = f"exec >/dev/null 2>&1\n{service['ready']}"
+        check = self.start(["sh", "-c", quietly], service["env"], self.plan["output"])
+        while check not in self.ended and time.monotonic() < deadline:
+            self.wait(0.1)
+        return self.ended.get(check) == 0
+
+    def start(self, argv: list[str], env: dict[str, str], output: int | None = None) -> int:
+        errors, errors_write = os.pipe()
+        if not (child := os.fork()):
+            try:
+                self.become(argv, env, output)
+            except (OSError, ValueError) as error:
+                os.write(errors_write, os.fsencode(getattr(error, "strerror", None) or str(error)))
+            finally:
+                os._exit(127)
+        os.close(errors_write)
+        if problem := os.read(errors, 1000):
+            self.fail("program", f"{argv[0]}: {os.fsdecode(problem)}")
+        os.close(errors)
+        self.started.append(child)
+        return child
+
+    def become(self, argv: list[str], env: dict[str, str], output: int | None) -> None:
+        if output is not None:
+            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+            os.dup2(output, 1)
+            os.dup2(output, 2)
+        if output is not None or not self.plan["terminal"]:
+            os.setsid()
+        for number in (_signal.SIGPIPE, _signal.SIGXFSZ):
+            _signal.signal(number, _signal.SIG_DFL)
+        os.chdir(self.plan["directory"])
+        if self.plan["confinement"]:
+            sys.path.append(__file__.rpartition("/")[0])
+            __import__("landlock").confine(**self.plan["confinement"])
+        # `os.execvpe` would import `warnings`.
+        for folder in [""] if "/" in argv[0] else env["PATH"].split(":"):
+            path = f"{folder}/{argv[0]}" if folder else argv[0]
+            if not folder or (os.access(path, os.X_OK) and not os.access(f"{path}/", os.F_OK)):
+                os.execve(path, argv, env)
+        raise ValueError("not found on PATH")
+
+    def wait(self, seconds: float | None) -> None:
+        """Sleep until a child ends or the host speaks. A byte from the host is a signal to pass on."""
+        poll = select.poll()
+        poll.register(self.wakeup, select.POLLIN)
+        poll.register(self.control, select.POLLIN)
+        for descriptor, _ in poll.poll(seconds and seconds * 1000):
+            if descriptor == self.wakeup:
+                os.read(self.wakeup, 1000)
+            elif number := self.control.recv(1):
+                send_signal(self.started[-1], number[0])
+            else:
+                sys.exit(128 + _signal.SIGKILL)
+        while self.reap(os.WNOHANG):
+            pass
+
+    def reap(self, flags: int) -> bool:
+        try:
+            child, status = os.waitpid(-1, flags)
+        except ChildProcessError:
+            return False
+        if child in self.started:
+            code = os.waitstatus_to_exitcode(status)
+            self.ended[child] = code if code >= 0 else 128 - code
+        return child != 0
+
+    def end_everything(self) -> None:
+        if os.getpid() == 1:
+            return  # The kernel does it when the first process of a namespace exits.
+        if sys.platform != "linux":
+            for leader in self.started:
+                send_signal(-leader, _signal.SIGKILL)
+            return
+        # Orphans come to a subreaper, so this goes through the generations one by one.
+        while children := own_children():
+            for child in children:
+                send_signal(child, _signal.SIGKILL)
+            self.reap(0)
+
+
+def own_children() -> list[int]:
+    with open(f"/proc/self/task/{os.getpid()}/children", "rb") as listing:  # noqa: PTH123
+        return [int(child) for child in listing.read().split()]
+
+
+def send_signal(target: int, number: int) -> None:
+    try:  # noqa: SIM105
+        os.kill(target, number)
+    except (ProcessLookupError, PermissionError):
+        pass
+
+
+def main() -> None:
+    control = _socket.socket(fileno=int(sys.argv[1]))
+    keeper = Keeper(control)
+    for descriptor in (control.fileno(), keeper.plan["output"]):
+        os.set_inheritable(descriptor, False)
+    try:
+        status = keeper.run()
+    finally:
+        keeper.end_everything()
+    os._exit(status)
+
+
+if __name__ == "__main__":
+    main()

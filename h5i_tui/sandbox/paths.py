@@ -1,0 +1,92 @@
+"""Handling folders that an agent has had its hands on: no link in them is ever followed."""
+
+import fcntl
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+
+XDG_DEFAULTS = {"CONFIG": ".config", "CACHE": ".cache", "DATA": ".local/share"}
+
+
+def remove(path: Path) -> None:
+    """Delete whatever is there, including folders whose permissions were taken away."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        for _ in walk(path):
+            pass
+        shutil.rmtree(path)
+
+
+def walk(folder: Path) -> Iterator[os.stat_result]:
+    """The status of everything below a folder, unlocking each folder on the way."""
+    pending = [os.fspath(folder)]
+    while pending:
+        current = Path(pending.pop())
+        current.chmod(stat.S_IRWXU)
+        with os.scandir(current) as entries:
+            for entry in entries:
+                yield entry.stat(follow_symlinks=False)
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+
+
+def is_plain_folder(root: Path, relative: PurePath | str) -> bool:
+    """Whether `relative` is a folder that is reached from `root` through no link."""
+    for part in PurePath(relative).parts:
+        root /= part
+        if root.is_symlink():
+            return False
+    return root.is_dir()
+
+
+def make_plain_folder(root: Path, relative: PurePath | str) -> Path:
+    """Create a folder below `root`, replacing any link or file that stands in the way."""
+    for part in PurePath(relative).parts:
+        if not is_plain_folder(root, part):
+            remove(root / part)
+            (root / part).mkdir()
+        root /= part
+    return root
+
+
+def vacate(root: Path, relative: PurePath | str) -> Path:
+    """A path below `root` with nothing at it, and plain folders above it."""
+    path = make_plain_folder(root, PurePath(relative).parent) / PurePath(relative).name
+    remove(path)
+    return path
+
+
+def outermost(paths: Iterable[Path]) -> list[Path]:
+    """The paths that are not inside another of them."""
+    kept: list[Path] = []
+    for path in sorted(set(paths), key=lambda path: path.parts):
+        if not kept or not path.is_relative_to(kept[-1]):
+            kept.append(path)
+    return kept
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    draft = path.with_name(f"{path.name}.new")
+    draft.write_bytes(content)
+    draft.replace(path)
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Exclude other threads and processes. Without `wait`, raise `BlockingIOError` if held."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+
+
+def xdg(kind: str) -> Path:
+    """The user's own CONFIG, CACHE or DATA folder."""
+    return Path(os.environ.get(f"XDG_{kind}_HOME") or Path.home() / XDG_DEFAULTS[kind])

@@ -1,0 +1,77 @@
+"""The system calls that neither namespaces nor Landlock govern, as a classic BPF filter."""
+
+import errno
+import os
+import socket
+import struct
+from typing import Literal, NamedTuple
+
+Sockets = Literal["any", "internet", "tcp"]
+
+
+class Machine(NamedTuple):
+    audit: int
+    socket: int
+    socketpair: int
+    ioctl: int
+    keyring: tuple[int, int, int]
+    sendto: int
+    sendmsg: int
+    sendmmsg: int
+
+
+MACHINES = {
+    "x86_64": Machine(0xC000003E, 41, 53, 16, (248, 249, 250), 44, 46, 307),
+    "aarch64": Machine(0xC00000B7, 198, 199, 29, (217, 218, 219), 206, 211, 269),
+}
+_IO_URING_SETUP = 425  # Its operations open sockets without a system call to filter.
+_X32_CALLS = 0x40000000
+_TIOCSTI, _TIOCLINUX = 0x5412, 0x541C  # They type into the user's terminal.
+_AF_NETLINK, _AF_VSOCK = 16, 40
+_MSG_FASTOPEN = 0x20000000  # It connects without `connect`, which is all that Landlock watches.
+_SOCKET_TYPE = 0xF
+_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
+
+Code = list[tuple[int, int, int, int]]
+_ALLOW: Code = [(_RETURN, 0, 0, 0x7FFF0000)]
+_DENY: Code = [(_RETURN, 0, 0, 0x50000 | errno.EPERM)]
+_ABSENT: Code = [(_RETURN, 0, 0, 0x50000 | errno.ENOSYS)]
+
+
+def system_call_filter(sockets: Sockets) -> bytes:
+    machine = MACHINES[os.uname().machine]
+    rules = dict.fromkeys((*machine.keyring, _IO_URING_SETUP), _ABSENT)
+    rules[machine.ioctl] = _argument(1) + _when([_TIOCSTI, _TIOCLINUX], _DENY) + _ALLOW
+    rules |= _socket_rules(machine, sockets)
+    code = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, machine.audit), *_ABSENT]
+    code += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _X32_CALLS), *_ABSENT]
+    for number, rule in rules.items():
+        code += _when([number], rule)
+    return b"".join(struct.pack("HBBI", *instruction) for instruction in code + _ALLOW)
+
+
+def _socket_rules(machine: Machine, sockets: Sockets) -> dict[int, Code]:
+    if sockets == "any":
+        return {machine.socket: _argument(0) + _when([_AF_VSOCK], _DENY) + _ALLOW}
+    tcp = _argument(2) + _when([0, socket.IPPROTO_TCP], _ALLOW) + _DENY
+    only_tcp = _argument(1, _SOCKET_TYPE) + _when([socket.SOCK_STREAM], tcp) + _DENY
+    internet = _when([socket.AF_INET, socket.AF_INET6], only_tcp if sockets == "tcp" else _ALLOW)
+    # One of a pair of datagram sockets can still send to any named socket.
+    connected = _when([socket.SOCK_STREAM, socket.SOCK_SEQPACKET], _ALLOW)
+    rules = {
+        machine.socket: _argument(0) + internet + _when([_AF_NETLINK], _ALLOW) + _DENY,
+        machine.socketpair: _argument(1, _SOCKET_TYPE) + connected + _DENY,
+    }
+    if sockets == "tcp":
+        for call, flags in ((machine.sendto, 3), (machine.sendmsg, 2), (machine.sendmmsg, 3)):
+            rules[call] = _argument(flags, _MSG_FASTOPEN) + _when([0], _ALLOW) + _DENY
+    return rules
+
+
+def _argument(position: int, mask: int = 0xFFFFFFFF) -> Code:
+    return [(_LOAD, 0, 0, 16 + 8 * position), (_AND, 0, 0, mask)]
+
+
+def _when(values: list[int], then: Code) -> Code:
+    """Run `then`, which must return, if the loaded word is one of the values."""
+    return [step for value in values for step in ((_IF_EQUAL, 0, len(then), value), *then)]

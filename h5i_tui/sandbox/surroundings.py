@@ -1,0 +1,99 @@
+"""What all the sandboxes of one run share: this machine, this repository and their settings."""
+
+import shutil
+from functools import cached_property
+from pathlib import Path
+from tempfile import mkdtemp
+
+from h5i_tui.sandbox.access import Tier
+from h5i_tui.sandbox.hosts import remembered_hosts
+from h5i_tui.sandbox.loans import Loan, env_file_secrets, users_loans
+from h5i_tui.sandbox.objects import ObjectStore
+from h5i_tui.sandbox.paths import remove
+from h5i_tui.sandbox.python_envs import editable_sources, environment_of
+from h5i_tui.sandbox.registries import Registries
+from h5i_tui.sandbox.tiers import bubblewrap_error
+from h5i_tui.sandbox.toolchain import Toolchain
+from h5i_tui.sandbox.upstream import Interceptor, ca_files
+from h5i_tui.settings.project import ProjectSettings
+from h5i_tui.settings.sandbox import SandboxSettings
+
+_SHORTEST_SECRET = 8
+
+
+def has_overlays(scratch: Path) -> bool:
+    """Whether bubblewrap, the kernel and the file system that holds `scratch` all support them."""
+    trial = Path(mkdtemp(dir=scratch))
+    lower, upper, work = folders = [trial / name for name in ("lower", "upper", "work")]
+    for folder in folders:
+        folder.mkdir()
+    options = ("--overlay-src", lower, "--overlay", upper, work, trial)
+    error = bubblewrap_error(shutil.which("bwrap") or "bwrap", *options)
+    remove(trial)
+    return not error
+
+
+class Surroundings:
+    """Each fact is looked up when it is first needed, in a worker thread."""
+
+    def __init__(
+        self, store: ObjectStore, settings: SandboxSettings, project: ProjectSettings
+    ) -> None:
+        self.store = store
+        self.repo = store.repo
+        self.settings = settings
+        self.project = project
+        self.grants = settings.grants(self.repo)
+        self.toolchain = Toolchain(self.repo)
+        self.hosts_for_this_run: set[str] = set()
+
+    @property
+    def allowed_hosts(self) -> list[str]:
+        return [*self.grants.allowed_hosts, *self.hosts_for_this_run, *remembered_hosts(self.repo)]
+
+    @cached_property
+    def registries(self) -> Registries:
+        return Registries()
+
+    @cached_property
+    def interceptor(self) -> Interceptor | None:
+        return Interceptor() if self.registries.needs_tls else None
+
+    @cached_property
+    def loans(self) -> list[Loan]:
+        extra, env_files = self.project.files, self.settings.env_files
+        return users_loans(self.repo, self.store.base, extra, env_files=env_files)
+
+    @cached_property
+    def secrets(self) -> tuple[str, ...]:
+        found = {*env_file_secrets(self.loans), *self.registries.secrets}
+        return tuple(sorted(secret for secret in found if len(secret) >= _SHORTEST_SECRET))
+
+    @cached_property
+    def readable(self) -> list[Path]:
+        found = [*self.toolchain.readable, *self.grants.readable, self.store.base_objects]
+        found += self.toolchain.needed_by(ca_files().values())
+        for loan in self.loans:
+            if loan.is_environment:
+                found += self.toolchain.for_environment(loan.layers[0])
+        return found
+
+    @cached_property
+    def outside_environments(self) -> list[Path]:
+        """The Python installs on PATH that are not in the repository."""
+        folders = [f for f in self.toolchain.path if not f.is_relative_to(self.repo)]
+        found = [environment_of(folder) for folder in folders]
+        return [*filter(None, found), Path.home() / ".local", *self.toolchain.python_installs]
+
+    @cached_property
+    def editable_folders(self) -> list[Path]:
+        """The folders of the repository that those import from, relative to it."""
+        sources = (s for env in self.outside_environments for s in editable_sources(env))
+        return [s.relative_to(self.repo) for s in sources if s.is_relative_to(self.repo)]
+
+    def uses_overlays(self, tier: Tier) -> bool:
+        return tier == "supervised" and self._has_overlays
+
+    @cached_property
+    def _has_overlays(self) -> bool:
+        return has_overlays(self.store.path)

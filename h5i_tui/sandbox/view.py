@@ -1,0 +1,170 @@
+"""What one sandbox sees of the file system, and how each tier brings that about."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from h5i_tui.sandbox.checkout import Checkout, folder_name
+from h5i_tui.sandbox.loans import PNPM_STORE, Loan, copy_loan
+from h5i_tui.sandbox.paths import make_plain_folder, outermost, remove, vacate
+from h5i_tui.sandbox.spawn import KEEPER
+
+KEEPER_INSIDE = Path("/run/h5i-tui/keeper.py")
+USER = "agent"
+_DEVICES = ("null", "zero", "full", "random", "urandom")
+_MACHINE = ("/sys/devices/system/cpu", "/sys/fs/cgroup")
+_NAME_LOOKUP = ("resolv.conf", "hosts", "nsswitch.conf", "gai.conf", "passwd", "group")
+
+
+class Mount(NamedTuple):
+    at: Path
+    options: Sequence[str | Path]
+    is_folder: bool = True
+
+
+def layer_of(checkout: Checkout, loan: Loan) -> Path:
+    """Where an overlay keeps one sandbox's writes to a loan."""
+    return checkout.directory / "layers" / loan.place / folder_name(loan.name) / "upper"
+
+
+@dataclass(frozen=True)
+class View:
+    checkout: Checkout
+    root: Path
+    """The checkout, as seen inside."""
+    home: Path
+    loans: Sequence[Loan]
+    overlays: bool
+    readable: Sequence[Path]
+    home_files: Mapping[str, Path]
+    shared_files: Mapping[str, Path]
+    sockets: Sequence[Path]
+
+    @property
+    def temp(self) -> Path:
+        """For the tiers that cannot mount one."""
+        return self.checkout.directory / "tmp"
+
+    def copy_loans(self) -> None:
+        """Copy what no overlay will supply, unless it is there from an earlier turn."""
+        for loan in self._placeable_loans():
+            if self._is_overlay(loan) or not loan.needed:
+                continue
+            target = self._host_root(loan) / loan.name
+            if not os.path.lexists(target) or _is_empty_folder(target):
+                moves = self._moves(loan)
+                copy_loan(loan, target, self.checkout.directory / "draft", moves)
+
+    def bubblewrap(self) -> list[str]:
+        """Get the mount points ready, and return the command that builds this view."""
+        mounts = sorted(self._mounts(), key=lambda mount: len(mount.at.parts))
+        self._clear_mount_points(mounts)
+        user, group = self._identity()
+        return [
+            shutil.which("bwrap") or "bwrap",
+            *("--unshare-all", "--unshare-user", "--uid", str(user), "--gid", str(group)),
+            *("--cap-drop", "ALL", "--die-with-parent", "--as-pid-1", "--hostname", "sandbox"),
+            *(str(word) for mount in mounts for word in (*mount.options, mount.at)),
+            *("--remount-ro", "/"),
+        ]
+
+    def link_home(self) -> None:
+        """Without mounts, the user's files show in the home as links."""
+        for name, source in {**self.home_files, **self.shared_files}.items():
+            vacate(self.checkout.home, name).symlink_to(source)
+        remove(self.temp)
+        self.temp.mkdir()
+
+    def landlock(self, terminal: str | None) -> dict[str, list[str]]:
+        readable = [*self.readable, *self.home_files.values(), "/proc", *_MACHINE]
+        readable += [f"/etc/{name}" for name in _NAME_LOOKUP]
+        writable = [self.root, self.home, self.temp, *self.shared_files.values()]
+        devices = [f"/dev/{name}" for name in _DEVICES] + (
+            [terminal, "/dev/tty"] if terminal else []
+        )
+        return {"readable": list(map(str, readable)), "writable": [*map(str, writable), *devices]}
+
+    def _moves(self, loan: Loan) -> dict[Path, Path]:
+        root, home = loan.made_in
+        moves = {root: self.root, home / PNPM_STORE: self.home / PNPM_STORE}
+        return {old: new for old, new in moves.items() if old != new}
+
+    def _host_root(self, loan: Loan) -> Path:
+        return self.checkout.path if loan.place == "checkout" else self.checkout.home
+
+    def _is_overlay(self, loan: Loan) -> bool:
+        return self.overlays and loan.layers[0].is_dir()
+
+    def _placeable_loans(self) -> Iterator[Loan]:
+        """A candidate may have made a link or a file of the folder that a loan belongs in."""
+        for loan in self.loans:
+            root, parent = self._host_root(loan), PurePath(loan.name).parent
+            ways = (root / folder for folder in (parent, *parent.parents))
+            blocked = any(way.is_symlink() or way.is_file() for way in ways)
+            if loan.layers[0].exists() and (loan.place == "home" or not blocked):
+                make_plain_folder(root, parent)
+                yield loan
+
+    def _mounts(self) -> Iterator[Mount]:
+        yield Mount(Path("/proc"), ["--proc"])
+        yield Mount(Path("/dev"), ["--dev"])
+        yield Mount(Path("/tmp"), ["--tmpfs"])
+        yield Mount(Path("/var/tmp"), ["--tmpfs"])
+        yield Mount(self.home, ["--bind", self.checkout.home])
+        yield Mount(self.root, ["--bind", self.checkout.path])
+        yield Mount(KEEPER_INSIDE, ["--ro-bind", KEEPER], is_folder=False)
+        yield from self._accounts()
+        overlays = list(self._overlays())
+        yield from overlays
+        for path in outermost([*self.readable, *map(Path, _MACHINE)]):
+            if path.exists() and not any(path.is_relative_to(mount.at) for mount in overlays):
+                yield Mount(path, ["--ro-bind", path], path.is_dir())
+        for option, files in (("--ro-bind", self.home_files), ("--bind", self.shared_files)):
+            for name, source in files.items():
+                if source.exists():
+                    yield Mount(self.home / name, [option, source], source.is_dir())
+        for path in self.sockets:
+            yield Mount(path, ["--ro-bind", path], is_folder=False)
+
+    def _overlays(self) -> Iterator[Mount]:
+        for loan in filter(self._is_overlay, self._placeable_loans()):
+            upper = layer_of(self.checkout, loan)
+            for folder in (upper, upper.with_name("work")):
+                folder.mkdir(parents=True, exist_ok=True)
+            sources = [word for layer in loan.layers for word in ("--overlay-src", layer)]
+            root = self.root if loan.place == "checkout" else self.home
+            yield Mount(root / loan.name, [*sources, "--overlay", upper, upper.with_name("work")])
+
+    def _identity(self) -> tuple[int, int]:
+        # Postgres, Claude Code and others refuse to run as root.
+        return (os.getuid(), os.getgid()) if os.getuid() else (1000, 1000)
+
+    def _accounts(self) -> Iterator[Mount]:
+        user, group = self._identity()
+        for name, text in {
+            "passwd": f"{USER}:x:{user}:{group}::{self.home}:/bin/sh\n",
+            "group": f"{USER}:x:{group}:\n",
+            "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+        }.items():
+            (self.checkout.directory / name).write_bytes(os.fsencode(text))
+            yield Mount(Path("/etc", name), ["--ro-bind", self.checkout.directory / name], False)
+
+    def _clear_mount_points(self, mounts: Sequence[Mount]) -> None:
+        """bubblewrap follows links on the way to a mount point, and an agent can plant them."""
+        writable = {self.home: self.checkout.home, self.root: self.checkout.path}
+        points = {mount.at for mount in mounts}
+        for mount in mounts:
+            holder = next((parent for parent in mount.at.parents if parent in points), None)
+            if holder in writable:
+                host, relative = writable[holder], mount.at.relative_to(holder)
+                if mount.is_folder:
+                    make_plain_folder(host, relative)
+                else:
+                    vacate(host, relative).touch()
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return not path.is_symlink() and path.is_dir() and not any(path.iterdir())
