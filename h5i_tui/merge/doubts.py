@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from h5i_tui.merge.diff import edits
-from h5i_tui.merge.layout import margin_changes
+from h5i_tui.merge.layout import indents_anew
 from h5i_tui.merge.members import members
 from h5i_tui.merge.source import WORD, Conflict, Span
 from h5i_tui.merge.syntax import STATEMENTS
@@ -36,7 +36,7 @@ def doubts(conflict: Conflict, parts: list[Conflict]) -> Iterator[str]:
 
 def _doubts_of_our_additions(conflict: Conflict, parts: list[Conflict]) -> Iterator[str]:
     added = [part.ours for part in parts if _we_add(part)]
-    if added and any(old != new for old, new in margin_changes(conflict.base, conflict.theirs)):
+    if added and indents_anew(conflict.base, conflict.theirs):
         yield "one side added lines to a block that the other indented"
     if not added or conflict.base.tokens == conflict.theirs.tokens:
         return

@@ -25,7 +25,11 @@ def prefer_the_edit(conflict: Conflict) -> Settled | None:
     return None
 
 
-def margin_changes(old: Span, new: Span) -> set[tuple[bytes, bytes]]:
+def indents_anew(old: Span, new: Span) -> bool:
+    return any(before != after for before, after in _margins(old, new))
+
+
+def _margins(old: Span, new: Span) -> set[tuple[bytes, bytes]]:
     """The indentation before and after, of each line that is otherwise the same in both."""
     before, after = (
         {
@@ -39,7 +43,7 @@ def margin_changes(old: Span, new: Span) -> set[tuple[bytes, bytes]]:
 
 
 def _reindented(edited: Span, base: Span, reformatted: Span) -> bytes | None:
-    changes = margin_changes(base, reformatted)
+    changes = _margins(base, reformatted)
     if base.text.strip():
         changes.add((_first_margin(base), _first_margin(reformatted)))
     if all(before == after for before, after in changes):

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 from h5i_tui.merge.checks import check
 from h5i_tui.merge.diff import edits, groups, pieces
 from h5i_tui.merge.languages import language_of
-from h5i_tui.merge.rules import NEIGHBOURS, settle, uncontested
+from h5i_tui.merge.rules import NEIGHBOURS, holds_their_change, settle, uncontested
 from h5i_tui.merge.source import Conflict, Declined, Settled, Source
 
 T = TypeVar("T")
@@ -84,7 +84,13 @@ def _merge_lines(whole: Conflict) -> Settled:
     sizes = [len(p.base.text + p.ours.text + p.theirs.text) for p in parts if not uncontested(p)]
     if len(sizes) > MOST_CONFLICTS or sum(sizes) > MOST_CONFLICTED_BYTES:
         raise Declined("too much conflict to settle by rule")
-    merged = Settled.in_a_row([settle(part) for part in parts])
+    try:
+        merged = Settled.in_a_row([settle(part) for part in parts])
+    except Declined:
+        for view, views in ((whole, parts), (whole.swapped, [part.swapped for part in parts])):
+            if all(map(holds_their_change, views)):
+                return Settled(view.ours.text, ("one side holds the other's change",))
+        raise
     if merged.reasons.count(NEIGHBOURS) > MOST_NEAR_MISSES:
         raise Declined("the two sides' edits interleave all through the file")
     return merged

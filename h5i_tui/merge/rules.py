@@ -1,13 +1,18 @@
 """Settling one conflict: the first rule that is sure of it wins."""
 
-from h5i_tui.merge.diff import groups, line_by_line, pieces
+from contextlib import suppress
+
+from h5i_tui.merge.diff import edits, groups, line_by_line, pieces
 from h5i_tui.merge.doubts import doubts
 from h5i_tui.merge.joining import join
-from h5i_tui.merge.layout import prefer_the_edit
+from h5i_tui.merge.layout import indents_anew, prefer_the_edit
 from h5i_tui.merge.source import Conflict, Declined, Settled
 from h5i_tui.merge.tokens import merge_tokens
 
 NEIGHBOURS = "neighbouring edits merged"
+# So many new tokens, the same on both sides, come from one patch.
+NO_COINCIDENCE = 3
+_REVERSALS = {b"not", b"no", b"never", b"!"}
 
 
 def uncontested(conflict: Conflict) -> Settled | None:
@@ -31,6 +36,24 @@ def settle(conflict: Conflict) -> Settled:
         line = conflict.ours.source.text.count(b"\n", 0, conflict.ours.start) + 1
         raise Declined(f"{reason or 'both sides changed the same place'} (line {line})")
     return settled
+
+
+def holds_their_change(conflict: Conflict) -> bool:
+    """Whether our side has all that theirs changed, as when it took their patch and built on it."""
+    with suppress(Declined):
+        return settle(conflict).text == conflict.ours.text
+    base, ours, theirs = conflict.base.tokens, conflict.ours.tokens, conflict.theirs.tokens
+    shared, further = edits(base, theirs), edits(theirs, ours)
+    extra = {token for edit in further for token in ours[edit.new_start : edit.new_end]}
+    return (
+        sum(edit.new_end - edit.new_start for edit in shared) >= NO_COINCIDENCE
+        and all(edit.inserts for edit in further)
+        and bool(extra)
+        and not (conflict.language.indented and indents_anew(conflict.theirs, conflict.ours))
+        and not extra & _REVERSALS
+        # Otherwise our additions put back something that they removed.
+        and sum(e.size for e in edits(base, ours)) == sum(e.size for e in (*shared, *further))
+    )
 
 
 def _whole(conflict: Conflict) -> Settled | None:

@@ -10,10 +10,10 @@ _STAGES = {b"": 0, b"dev": 0, b"a": 1, b"alpha": 1, b"b": 2, b"beta": 2, b"pre":
 _RELEASED = 4
 # What tells a version from a ratio or a timeout: a label, a range operator, a v, or three parts.
 _SURELY_A_VERSION = re.compile(
-    rb"(?i)version\w*\W+\d+\.\d|\d\.\d+\.\d|\bv\d+\.|@v\d"
+    rb"(?i)(?:version\w*|\brev)\W+\d+\.\d|\d\.\d+\.\d|\bv\d+\.|@v\d"
     rb"""|["'](?:[~^]|>= ?)\d|\w[=>~]=\d+\.\d"""
 )
-_ADDRESS = re.compile(rb"\d+(\.\d+){3}")
+_ADDRESS = re.compile(rb"\d{1,3}(\.\d{1,3}){3}")
 
 
 def higher_version(base: bytes, ours: bytes, theirs: bytes, before: bytes) -> bytes | None:

@@ -104,6 +104,14 @@ async def test_the_integrator_gets_only_what_is_left(repo):
     assert "-    return 2" in settled.resolution
 
 
+async def test_three_parts_in_conflict_on_one_line_cost_one_turn(repo):
+    async with conductor(repo) as c:
+        parts = await parts_by(c, ann=returning(2), bob=returning(3), cy=returning(4))
+        merged = await c.merge(parts, integrator=await integrator(c, "echo 'x = 9' > app.py"))
+    assert all(f"return {value}" in merged.summary for value in (1, 2, 3, 4))
+    assert read(repo, merged, "app.py") == "x = 9"
+
+
 async def test_without_an_integrator_the_error_lists_what_is_unresolved(repo):
     async with conductor(repo) as c:
         parts = await parts_by(c, ann=f"{returning(2)}; touch new", bob=returning(3))

@@ -79,6 +79,7 @@ def test_additions_go_where_a_person_would_put_them(path, template, ours, theirs
         ("a.py", "x = f('a',1)\n", 'x = f(\n    "a",\n    1,\n)\n', "x = f('a',2)\n", "x = f('a',2)\n"),
         ("a.py", "if a:\n  b(1)\n  c()\n", "if a:\n    b(1)\n    c()\n", "if a:\n  b(2)\n  d()\n  c()\n", "if a:\n    b(2)\n    d()\n    c()\n"),
         ("a.json", '{"a": 1, "b": 2}\n', '{\n  "a": 1,\n  "b": 2\n}\n', '{"a": 1, "b": 3}\n', '{"a": 1, "b": 3}\n'),
+        ("a.py", "f()\n", "f(a.b)\n", "f(a.b.c)\n", "f(a.b.c)\n"),
         ("a.txt", "a\nb\n", "a\r\nb\r\n", "a\nc\n", "a\r\nc\r\n"),
         ("a.py", "\ufeffimport m", "\ufeffimport a\nimport m", "\ufeffimport b\nimport m", "\ufeffimport a\nimport b\nimport m"),
         ("a.md", "x\r\n\n- a\n", "x\r\n\n- a\n- b\r\n", "x\r\n\n- a\n- c\n", "x\r\n\n- a\n- b\r\n- c\n"),
@@ -106,6 +107,8 @@ def test_independent_edits_are_both_kept_whichever_side_made_them(path, base, ou
         ("a.yml", "- " * 3000 + "a\nb\n", "- " * 3000 + "a\nc\n", "- " * 3000 + "d\nb\n", "too deeply"),
         ("a.py", "f(a.b, c)\nf, c\n", "g(a.b, c)\nf, c\n", "f(a.b)\nf, c\n", "same place"),
         ("a.md", "# Log\n", "# Log\n## 1.1\n- A\n", "# Log\n## 2.0\n- B\n", "same place"),
+        ("a.py", "f()\n", "f(a.b)\n", "f(not a.b)\n", "same place"),
+        ("a.py", "x = 1\n", "x = 2\n", "x = 2 * y\n", "same place"),
         ("a.sh", "a\n", "a\nb\n", "a\nc\n", "same place"),
         # White space that means something is no reformatting.
         ("a.py", "s = 'a b'\n", "s = 'a  b'\n", "s = 'c'\n", "same place"),
