@@ -6,10 +6,19 @@ import time
 from h5i_tui.cli.output import table
 from h5i_tui.control import summary
 from h5i_tui.control.runs import OpenRun
-from h5i_tui.control.status import seconds_used
+from h5i_tui.control.status import seconds_used, sync_json
 from h5i_tui.model.budget import MEASURES, NOTHING_SPENT
 from h5i_tui.model.events import MessageSent
-from h5i_tui.model.format import MEASURE_NAMES, amount, confinement, cost, count, duration
+from h5i_tui.model.format import (
+    MEASURE_NAMES,
+    age,
+    amount,
+    confinement,
+    cost,
+    count,
+    duration,
+    plural,
+)
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Step
 from h5i_tui.model.text import one_line
@@ -25,6 +34,7 @@ def status_text(opened: OpenRun) -> str:
         "Steps": _steps(opened),
         "Messages": _messages(opened),
         "Budget": budget_lines(opened),
+        "Sharing": _sharing(opened),
         "Output": output_text(state).splitlines(),
     }
     blocks = [
@@ -81,6 +91,18 @@ def _step_row(opened: OpenRun, step: Step) -> list[str]:
     waits = step.op == "gate" and step.state == "running"
     took = duration((step.ended_at or time.time()) - step.started_at)
     return [step.key, "waiting" if waits else step.state, took, summary.outcome(opened.state, step)]
+
+
+def _sharing(opened: OpenRun) -> list[str]:
+    lines = [
+        f"Two clones drove it while apart; one's work is kept as run {fork.fork}."
+        for fork in opened.state.forks
+    ]
+    if sync := sync_json(opened):
+        when = f"{age(time.time() - sync['synced_at'])} ago" if sync["synced_at"] else "never"
+        waiting = f"; {plural(sync['unpushed'], 'event')} not pushed yet" * bool(sync["unpushed"])
+        lines += filter(None, [f"Synced with {sync['remote']} {when}{waiting}", sync["problem"]])
+    return lines
 
 
 def _messages(opened: OpenRun) -> list[str]:

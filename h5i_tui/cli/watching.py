@@ -1,5 +1,6 @@
 """The commands that open the cockpit."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,7 @@ import typer
 from h5i_tui.cli import reading
 from h5i_tui.cli.options import RemoteOption, RepoOption, RunArgument, repository
 from h5i_tui.cli.output import is_interactive, show, tell
+from h5i_tui.errors import BadInput, RemoteFailed
 
 if TYPE_CHECKING:
     from h5i_tui.control.runs import Repository
@@ -67,11 +69,14 @@ def pull_first(around: "Repository", run: str, remote: str, *, may_be_new: bool 
     from h5i_tui.store.remote import Remote
 
     Remote.named(around, remote)
-    is_here = run in around.run_tips()
-    if not (is_here or may_be_new):
+    if not (may_be_new or run in around.run_tips()):
         tell("\n".join(share.pull(around, run, remote)))
         return
-    share.sync(around, run, remote, push=False)
+    try:
+        with suppress(BadInput):  # The remote does not have it yet.
+            share.sync(around, run, remote, push=False)
+    except RemoteFailed as error:
+        tell(f"Going on without {remote}: {error}")
 
 
 def watch(

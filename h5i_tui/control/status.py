@@ -9,6 +9,8 @@ from h5i_tui.model.budget import NOTHING_SPENT
 from h5i_tui.model.events import Commented, MessageSent, TaskAmended
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Gate, Step
+from h5i_tui.store.remote import Remote
+from h5i_tui.store.sharing import sync_state
 
 Json = dict[str, Any]
 
@@ -56,6 +58,8 @@ def status_json(opened: OpenRun) -> Json:
         ],
         "refused_hosts": list(state.refused_hosts),
         "output": state.published.get("output"),
+        "sync": sync_json(opened),
+        "forks": [fork.fork for fork in state.forks],
         "damage": opened.damage,
     }
 
@@ -64,6 +68,19 @@ def seconds_used(opened: OpenRun) -> float:
     """The clock runs on only for a worker that is known to live."""
     ticks = opened.is_live and opened.driven_here
     return opened.state.seconds_at(time.time()) if ticks else opened.state.seconds
+
+
+def sync_json(opened: OpenRun) -> Json | None:
+    """None for a run that was never shared from here."""
+    if (sync := sync_state(opened.repository, opened.id)) is None:
+        return None
+    heads = opened.timeline.heads.items()
+    return {
+        "remote": Remote(opened.repository, sync.remote).shown,
+        "synced_at": sync.synced_at,
+        "problem": sync.problem,
+        "unpushed": sum(max(0, last - sync.pushed.get(writer, 0)) for writer, last in heads),
+    }
 
 
 def gate_json(gate: Gate) -> Json:

@@ -109,7 +109,7 @@ def describe_verification(check: Verification) -> str:
 
 def describe_verdict(verdict: Verdict) -> str:
     choice = f"selects {verdict.selected_submission or 'nothing'}"
-    return f"{choice}: {one_line('; '.join(verdict.reasons))}" if verdict.reasons else choice
+    return f"{choice}: {one_line(verdict.reasons[0], 100)}" if verdict.reasons else choice
 
 
 def _describe_landing(result: ApplyResult) -> str:

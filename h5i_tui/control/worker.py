@@ -14,7 +14,7 @@ from h5i_tui.control.recipe import Recipe
 from h5i_tui.control.score_output import ScoreOutput
 from h5i_tui.engine.directions import Directions, DryRun, directed
 from h5i_tui.errors import AlreadyDriven, BadInput, Diverged, OrchestraError, RunStopped
-from h5i_tui.store.launches import recall_launch, remember_launch
+from h5i_tui.store.launches import forget_launch
 from h5i_tui.store.repository import Repository
 
 _LONGEST_PROBLEM = 8000
@@ -27,6 +27,7 @@ class _Shift:
         self._launcher = os.dup(1)
         self._output = ScoreOutput()
         self._has_run = False
+        self._driven: tuple[Repository, str] | None = None
         self._dry_run = DryRun() if order.dry_run else None
 
     def work(self) -> int:
@@ -42,22 +43,21 @@ class _Shift:
             dry_run=self._dry_run,
             announce=None,
         )
-        repository = Repository.around(order.root)
-        earlier = recall_launch(repository, order.run) if order.run else None
         error: BaseException | None = None
         try:
             with directed(directions):
                 _perform(recipe, order.root, order.run)
         except BaseException as raised:
             error = _sole(raised)
-        if isinstance(error, Diverged) and order.run and earlier:
-            remember_launch(repository, order.run, earlier)  # `resume` must mean what did work.
+        if isinstance(error, Diverged) and self._driven:
+            forget_launch(*self._driven)  # `resume` must mean the launch that the journal fits.
         word = self._ending(error)
         self._say(word)
         return word.status
 
     def _opened(self, repository: Repository, run: str) -> None:
         if not (self._has_run or self._dry_run):
+            self._driven = repository, run
             self._output.send_to(repository, run)
             self._say(Word(run=run, root=str(repository.root)))
         self._has_run = True

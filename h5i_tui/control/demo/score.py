@@ -9,7 +9,7 @@ from h5i_tui import Artifact, Budget, Conductor
 from h5i_tui.patterns.ranking import safest_that_passes
 from h5i_tui.sandbox.tiers import choose_tier
 
-TASK = "Invoices need coupons and VAT."
+TASK = "Add coupons and VAT to invoices"
 PARTS = {
     "coupons": "Let an invoice take a coupon: WELCOME is 10% off and LOYAL is 25% off.",
     "vat": "Add VAT to an invoice: 19% in Germany, 20% in France, 21% in the Netherlands.",
