@@ -11,7 +11,6 @@ from h5i_tui.model.records import Artifact
 MACHINE = "merge"
 """The owner of a merge in which no agent had a hand."""
 
-_HUNK = re.compile(r"^<{7} .*?^>{7} [^\n]*\n?", re.MULTILINE | re.DOTALL)
 _MARKER = re.compile(rb"^(?:<{7,}|>{7,}|\|{7,})(?: .*|\r?)$", re.MULTILINE)
 _DIVIDER = re.compile(rb"^={7}\r?$", re.MULTILINE)
 _SET_ASIDE = re.compile(r"~(ours|theirs)-[^/]+$")
@@ -140,7 +139,14 @@ def by_rule(bench: Bench, marked: str, path: str, clash: Clash) -> Resolution:
 
 
 def _hunks(conflict: str) -> str:
-    return "".join(_HUNK.findall(conflict)) or conflict
+    """Only the lines between markers, which nest when a third part meets an open conflict."""
+    kept, depth = [], 0
+    for line in conflict.splitlines(keepends=True):
+        depth += line.startswith("<<<<<<< ")
+        if depth or line.startswith(">>>>>>> "):
+            kept.append(line)
+        depth = max(0, depth - line.startswith(">>>>>>> "))
+    return "".join(kept) or conflict
 
 
 def _bytes(text: str) -> bytes:
