@@ -248,8 +248,13 @@ class Steps:
         order: Order,
     ) -> Result | Exception:
         session = self._session
-        await order.replayed()
-        await session.admit(key)
+        try:
+            await order.replayed()
+            await session.admit(key)
+        except asyncio.CancelledError:
+            if (earlier := session.state.steps.get(key)) and earlier.state == "interrupted":
+                self._interrupted.append(key)
+            raise
         self.confirm_drops()
         started = self._start_event(key, request, frame)
         if not session.is_errand:  # No lock tells whether an errand lives: it is written whole.
