@@ -28,7 +28,7 @@ class ModelApi:
     name: str
     upstream: str
     headers: Mapping[str, str] = field(repr=False)
-    """Credentials that the proxy puts on each request, in place of any that the agent sent."""
+    """Credentials that the proxy puts on each request, in place of the agent's, if any."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Access:
     """What one runtime needs beyond the checkout, a home, temp and the toolchain on PATH."""
 
     readable: tuple[Path, ...] = ()
-    """Files and folders that are there read-only, at their own paths; a program with its install."""
+    """Files and folders that are there read-only, at their own paths. Programs come whole."""
     home_files: Mapping[str, Path] = field(default_factory=dict)
     """Path under the agent's home -> the user's file or folder that shows there, read-only."""
     shared_files: Mapping[str, Path] = field(default_factory=dict)

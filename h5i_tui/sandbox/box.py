@@ -11,6 +11,7 @@ import anyio
 from anyio.abc import Process
 
 from h5i_tui.errors import SandboxError
+from h5i_tui.model.logline import LogKind
 from h5i_tui.sandbox.access import Access, Log, ModelWatcher, Tier
 from h5i_tui.sandbox.checkout import Checkout
 from h5i_tui.sandbox.environment import OFFLINE, base_environment, proxy_environment, with_services
@@ -52,6 +53,8 @@ class Sandbox:
         self._purpose = purpose
         self._access = access
         self._log = log
+        self.last_line = ""
+        """Of what `run` has logged."""
         self._on_refused = on_refused
         self._refused: set[str] = set()
         self._one_at_a_time = anyio.Lock()
@@ -98,19 +101,24 @@ class Sandbox:
 
     async def run(self, argv: Sequence[str]) -> int:
         """Run a program with no input to its end, with its output in the log."""
+
+        def log(kind: LogKind, line: str) -> None:
+            self.last_line = line
+            self._log(kind, line)
+
         async with self.spawn(argv, {"CI": "true"}) as process:
             assert process.stdin and process.stdout and process.stderr
             await process.stdin.aclose()
             async with anyio.create_task_group() as readers:
-                readers.start_soon(log_lines, process.stdout, self._log, "out")
-                readers.start_soon(log_lines, process.stderr, self._log, "err")
+                readers.start_soon(log_lines, process.stdout, log, "out")
+                readers.start_soon(log_lines, process.stderr, log, "err")
             return await process.wait()
 
     def _check_tier(self) -> None:
         services = self._around.project.services
         if not self._mounted and (fixed := [name for name in services if services[name].port]):
             raise SandboxError(
-                f"The service {fixed[0]} has a fixed port, which {self._tier!r} sandboxes would share.",
+                f"The service {fixed[0]} has a fixed port, which rivals would share.",
                 remedy="Remove `port` and use $PORT, or use 'supervised' isolation.",
             )
         if self._tier == "process" and self._around.grants.forward_sockets:
@@ -164,7 +172,8 @@ class Sandbox:
         setting = f'allowed_hosts = ["{place.removesuffix(":443")}"]'
         if self._network == "none":
             setting += ' and verifier_network = "allowed_hosts"'
-        reason = f"The sandbox refused {place}. To allow it, set {setting} under [sandbox] in {config_file()}."
+        remedy = f"set {setting} under [sandbox] in {config_file()}"
+        reason = f"The sandbox refused {place}. To allow it, {remedy}."
         if place not in self._refused and len(self._refused) < _MAX_REFUSALS:
             self._refused.add(place)
             self._log("refused", reason)
@@ -227,7 +236,7 @@ class Sandbox:
         return env
 
     def _confinement(self, service_ports: list[int], terminal: bool) -> dict[str, Any]:
-        # Landlock knows ports, not hosts. It can shut the verifier in, but not sort an agent's traffic.
+        # Landlock knows ports, not hosts: it can shut the verifier in, but cannot sort traffic.
         shut_in = self._purpose == "verify" and self._network != "open"
         return {
             **self.view.landlock(os.ttyname(0) if terminal and os.isatty(0) else None),

@@ -123,7 +123,7 @@ class Keeper:
         raise ValueError("not found on PATH")
 
     def wait(self, seconds: float | None) -> None:
-        """Sleep until a child ends or the host speaks. A byte from the host is a signal to pass on."""
+        """Sleep until a child ends or the host speaks. Each byte from it is a signal."""
         poll = select.poll()
         poll.register(self.wakeup, select.POLLIN)
         poll.register(self.control, select.POLLIN)

@@ -22,7 +22,8 @@ ENV_FILES = (".env", ".env.local", ".env.test", ".env.test.local")
 _WHEN_IGNORED = ("vendor", "Pods", ".gradle", ".bundle", "*.egg-info", "_version.py")
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|PRIVATE|DSN", re.IGNORECASE)
 _ENV_LINE = re.compile(
-    r"""^[ \t]*(?:export[ \t]+)?([\w.]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*?)(?:[ \t]+#.*)?$)""",
+    r"^[ \t]*(?:export[ \t]+)?([\w.]+)[ \t]*=[ \t]*"
+    r"""(?:"([^"]*)"|'([^']*)'|(.*?)(?:[ \t]+#.*)?$)""",
     re.MULTILINE,
 )
 

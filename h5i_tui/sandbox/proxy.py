@@ -40,12 +40,17 @@ async def serve(listening: socket.socket, handle: Handler) -> None:
             slots.release()
             await anyio.aclose_forcefully(stream)
 
-    async with await SocketListener.from_socket(listening) as listener:
-        async with anyio.create_task_group() as tasks:
-            while True:
-                await slots.acquire()
-                with suppress(ConnectionError):
-                    tasks.start_soon(serve_one, await listener.accept())
+    async with (
+        await SocketListener.from_socket(listening) as listener,
+        anyio.create_task_group() as tasks,
+    ):
+        while True:
+            await slots.acquire()
+            try:
+                tasks.start_soon(serve_one, await listener.accept())
+            except OSError:  # Out of descriptors, or the client has gone: neither ends the turn.
+                slots.release()
+                await anyio.sleep(0.1)
 
 
 async def splice(first: ByteStream, second: ByteStream) -> None:
@@ -154,7 +159,8 @@ class Proxy:
         if dict(request.headers).get(b"upgrade", b"").lower() == b"websocket":
             return await _reply(client, 426, "Use plain HTTP.")
         api = self.model_apis[name]
-        headers = [pair for pair in request.headers if pair[0] not in _MODEL_CREDENTIALS]
+        dropped = _MODEL_CREDENTIALS if api.headers else set()
+        headers = [pair for pair in request.headers if pair[0] not in dropped]
         headers = _replaced(headers, {**api.headers, "accept-encoding": "identity"})
         url = api.upstream.rstrip("/") + slash + path
         return await self._relay(client, request, url, headers, self.watcher)

@@ -69,9 +69,9 @@ class Registries:
 
     def login(self, url: str) -> str | None:
         """The Authorization header of the registry on that host whose path fits best."""
-        path = urlsplit(url).path
+        path = urlsplit(url).path or "/"
         ranked = [
-            (len(os.path.commonprefix([urlsplit(known).path, path])), header)
+            (len(os.path.commonpath([urlsplit(known).path or "/", path])), header)
             for known, header in self._logins.items()
             if address_of(known) == address_of(url)
         ]

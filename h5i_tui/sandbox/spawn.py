@@ -179,7 +179,7 @@ async def _hand_over(
     if kind == "program":
         raise ProgramNotStarted(
             f"Cannot run {detail}.",
-            remedy="Install it in a folder on PATH, or add its folder to `readable` under [sandbox].",
+            remedy="Install it on PATH, or add its folder to `readable` under [sandbox].",
         )
     if kind == "service":
         raise ServiceNotReady(

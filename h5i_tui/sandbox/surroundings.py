@@ -91,6 +91,12 @@ class Surroundings:
         sources = (s for env in self.outside_environments for s in editable_sources(env))
         return [s.relative_to(self.repo) for s in sources if s.is_relative_to(self.repo)]
 
+    def shows(self, path: Path) -> bool:
+        """Whether something outside the commit is there in a sandbox."""
+        lent = [self.repo / loan.name for loan in self.loans if loan.place == "checkout"]
+        folders = [*self.readable, *lent, Path("/dev"), Path("/proc")]
+        return any(path.is_relative_to(shown) or shown.is_relative_to(path) for shown in folders)
+
     def uses_overlays(self, tier: Tier) -> bool:
         return tier == "supervised" and self._has_overlays
 

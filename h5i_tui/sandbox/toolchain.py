@@ -17,7 +17,7 @@ _SYSTEM_SETTINGS = (
     "alternatives ld.so.cache localtime os-release protocols services mime.types fonts terminfo "
     "ssl/certs ssl/cert.pem ssl/openssl.cnf pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf "
     "pki/ca-trust ca-certificates/extracted crypto-policies java java-*-openjdk maven/m2.conf "
-    "maven/logging R"
+    "maven/logging R bash.bashrc"
 )
 _INSTALL_MARKS = (
     "pyvenv.cfg",

@@ -16,7 +16,7 @@ KEEPER_INSIDE = Path("/run/h5i-tui/keeper.py")
 USER = "agent"
 _DEVICES = ("null", "zero", "full", "random", "urandom")
 _MACHINE = ("/sys/devices/system/cpu", "/sys/fs/cgroup")
-_NAME_LOOKUP = ("resolv.conf", "hosts", "nsswitch.conf", "gai.conf", "passwd", "group")
+_NAME_LOOKUP = ("resolv.conf", "hosts", "nsswitch.conf", "gai.conf", "passwd", "group", "profile")
 
 
 class Mount(NamedTuple):

@@ -16,9 +16,12 @@ import anyio
 from anyio import to_thread
 
 from h5i_tui.errors import BadInput, SandboxError
+from h5i_tui.model.logline import LogKind
+from h5i_tui.model.text import safe
 from h5i_tui.sandbox.access import Access, Box, Log, Tier
 from h5i_tui.sandbox.box import Purpose, Sandbox
 from h5i_tui.sandbox.checkout import Checkout, folder_name
+from h5i_tui.sandbox.diagnosis import likely_causes, missing_runner
 from h5i_tui.sandbox.hosts import checked_host
 from h5i_tui.sandbox.objects import ObjectStore
 from h5i_tui.sandbox.paths import locked, remove, walk
@@ -152,6 +155,10 @@ class Workspace:
                 finally:
                     _take_back_terminal()
 
+    def likely_causes(self, lines: Sequence[tuple[LogKind, str]], tier: Tier) -> list[str]:
+        """What in the log of a failed check points at the sandbox, each with its remedy."""
+        return likely_causes(lines, self._around.repo, tier, self._around.shows)
+
     async def _agents_box(
         self, checkout: Checkout, tier: Tier, access: Access, reporter: Reporter
     ) -> Sandbox:
@@ -196,13 +203,19 @@ class Workspace:
         ) as box:
             try:
                 with anyio.fail_after(timeout):
-                    return CheckResult(await box.run(argv))
+                    status = await box.run(argv)
             except TimeoutError:
                 return CheckResult(None, f"It timed out after {timeout:g} s.")
             except ProgramNotStarted as error:
                 if "/" in argv[0] and self._is_in_base(argv[0]):
                     return CheckResult(None, str(error))
                 raise
+        if runner := missing_runner(argv, status, box.last_line):
+            raise SandboxError(
+                f"{runner} is not installed.",
+                remedy="Install it, or name a setup command in .h5i-tui.toml that does.",
+            )
+        return CheckResult(status)
 
     def _is_in_base(self, path: str) -> bool:
         name = f"{self._store.base}:{os.path.normpath(path)}"
@@ -212,7 +225,7 @@ class Workspace:
         around = self._around
         if (copies := installed_copies(around.loans)) and not self._setup.command:
             raise SandboxError(
-                f"{copies[0]} is installed as a copy of your own tree, so tests would not see a candidate.",
+                f"{copies[0]} is installed as a copy of your tree, which would be tested instead.",
                 remedy="Install it editable, or name a setup command in .h5i-tui.toml.",
             )
         if tier == "supervised" or around.editable_folders:
@@ -222,7 +235,7 @@ class Workspace:
                 raise SandboxError(
                     f"{environment} imports {installs[0]} from your own tree in a way that "
                     f"{tier!r} isolation cannot redirect to a candidate.",
-                    remedy="Use 'supervised' isolation, or keep the environment in the project's .venv.",
+                    remedy="Use 'supervised' isolation, or a .venv in the project.",
                 )
 
     @asynccontextmanager
@@ -253,8 +266,6 @@ def remove_workspace(directory: Path) -> int:
 
 
 def _tell(line: str) -> None:
-    from h5i_tui.model.text import safe
-
     print(safe(line, colour=True), file=sys.stderr)
 
 
