@@ -36,7 +36,8 @@ def cost(spend: Spend) -> str:
     """`?` is unknown, `~` marks an estimate, and `+?` says that some tokens have no price."""
     if spend.cost_usd is None:
         return "?"
-    return "~" * spend.estimated + dollars(spend.cost_usd) + "+?" * bool(spend.unpriced_tokens)
+    estimate, partial = "~" * bool(spend.estimated), "+?" * bool(spend.unpriced_tokens)
+    return estimate + dollars(spend.cost_usd) + partial
 
 
 def count(number: float) -> str:

@@ -33,7 +33,7 @@ class Cockpit(App[None]):
     TITLE = "h5i-tui"
     COMMANDS = {_actions}
     CSS = """
-    Toast { width: 56; max-width: 90%; padding: 0 1; margin-top: 0; border: round $primary; background: $surface; }
+    Toast { width: 56; max-width: 90%; padding: 0 1; margin-top: 0; background: $surface; }
     Toast.-information { border: round $primary; }
     Toast.-warning { border: round $warning; }
     Toast.-error { border: round $error; }

@@ -29,7 +29,9 @@ class Dialog(ModalScreen[Answer | None]):
             padding: 0 1; background: $surface;
             border: round $primary; border-title-style: bold; border-subtitle-align: right;
         }
-        #explanation { height: auto; max-height: 35vh; margin-bottom: 1; scrollbar-size-vertical: 1; }
+        #explanation {
+            height: auto; max-height: 35vh; margin-bottom: 1; scrollbar-size-vertical: 1;
+        }
         #problem { color: $error; display: none; }
         Input, Input:focus { border: none; height: 1; padding: 0 1; background: $panel; }
         &:ansi Input { border-left: outer $primary; }
@@ -41,7 +43,7 @@ class Dialog(ModalScreen[Answer | None]):
     BINDINGS = [Binding("escape", "dismiss", "Back", show=False)]
     AUTO_FOCUS = "Input, OptionList"
 
-    confirm_hint = "ok"
+    hints = [("enter", "ok"), ("esc", "back")]
 
     def __init__(self, title: str, explanation: str = "", *, classes: str | None = None) -> None:
         super().__init__(classes=classes)
@@ -54,7 +56,7 @@ class Dialog(ModalScreen[Answer | None]):
     def compose(self) -> ComposeResult:
         with Vertical() as box:
             box.border_title = look.label(self._heading)
-            hints = look.hint("enter", self.confirm_hint), look.hint("esc", "back")
+            hints = (look.hint(*hint) for hint in self.hints)
             box.border_subtitle = look.joined(*hints, by="  ")
             if self._explanation:
                 with VerticalScroll(id="explanation"):
@@ -120,7 +122,7 @@ class Menu(OptionList):
 class Pick(Dialog[int]):
     """One of several options; the answer is its index."""
 
-    confirm_hint = "choose"
+    hints = [("enter", "choose"), ("esc", "back")]
 
     def __init__(
         self, title: str, options: Sequence[str | Text], explanation: str = "", *, first: int = 0

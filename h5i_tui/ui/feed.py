@@ -7,9 +7,9 @@ copy which nothing changes again: it may be read at leisure, from any thread.
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textual.app import App
 from textual.dom import DOMNode
@@ -17,10 +17,17 @@ from textual.dom import DOMNode
 from h5i_tui.control.logs import LogReader
 from h5i_tui.control.runs import OpenRun, Repository, open_run
 from h5i_tui.errors import OrchestraError
-from h5i_tui.model.events import Event
+from h5i_tui.model.events import Command, Event
+from h5i_tui.model.format import status_word
 from h5i_tui.model.state import RunState, Status
 
+if TYPE_CHECKING:
+    from h5i_tui.control.share import SyncState
+
 _LOOK_SECONDS = 0.04
+_LOG_SECONDS = 0.2
+"""Between repaints of a busy log, which leaves the screen free for keys."""
+_SYNC_SECONDS = 5.0
 _SLOW_LOOK_SECONDS = 1.0
 LIVE: tuple[Status, ...] = ("running", "waiting", "paused")
 
@@ -40,11 +47,21 @@ class Moment:
     damage: tuple[str, ...] = ()
     log_end: int = 0
     log_lines: int = 0
+    calls: dict[str, str] = field(default_factory=dict)
+    """What would have a person called, each under a lasting key. Of the live run, always."""
+    sync: "SyncState | None" = None
+    unpushed: int = 0
 
 
 class Feed:
     def __init__(
-        self, app: App[Any], repository: Repository, run: str, *, readonly: bool = False
+        self,
+        app: App[Any],
+        repository: Repository,
+        run: str,
+        *,
+        readonly: bool = False,
+        remote: str | None = None,
     ) -> None:
         self.repository = repository
         self.run = run
@@ -56,9 +73,10 @@ class Feed:
         """How many events the replay is asked to show; None follows the live run."""
         self._app = app
         self._readonly = readonly
+        self._remote = remote
+        self._ended = threading.Event()
         self._watchers: list[tuple[DOMNode, Callable[[], object]]] = []
         self._wake = threading.Event()
-        self._closed = False
         self._asked, self._answered = 1, 0
 
     @property
@@ -89,6 +107,14 @@ class Feed:
         """Every `refresh` and `seek` so far has reached the screens."""
         return self._answered == self._asked or self.error is not None
 
+    def is_unpushed(self, command: Command) -> bool:
+        """It is only in this clone, and the run is driven in another."""
+        if command.id in self.state.taken or not self.repository.is_writer(command.writer):
+            return False
+        sync = self.moment.sync
+        pushed = sync.pushed.get(command.writer, 0) if sync else 0
+        return not self.moment.driven_here and command.seq > pushed
+
     def watch(self, node: DOMNode, changed: Callable[[], object]) -> None:
         """Call `changed` now, and after each change for as long as `node` is mounted."""
         self._watchers.append((node, changed))
@@ -106,44 +132,69 @@ class Feed:
     def start(self) -> None:
         # A daemon, where a Textual worker would hold up the exit until a long run had loaded.
         threading.Thread(target=self._follow, name=f"feed {self.run}", daemon=True).start()
+        if self._remote:
+            threading.Thread(target=self._keep_syncing, args=[self._remote], daemon=True).start()
 
     def close(self) -> None:
-        self._closed = True
+        self._ended.set()
         self._wake.set()
 
     def _follow(self) -> None:
         try:
             opened = open_run(self.repository, self.run, readonly=self._readonly, seekable=True)
-            with closing(opened):
+            with opened:
                 self._keep_looking(opened)
         except OrchestraError as error:
             self._app.call_later(self._failed, error)
 
     def _keep_looking(self, opened: OpenRun) -> None:
-        moment, shown, answered, last_slow_look = Moment(), None, 0, 0.0
-        while not self._closed:
+        moment, shown, answered, next_slow_look, next_log_look = Moment(), None, 0, 0.0, 0.0
+        while not self._ended.is_set():
             self._wake.clear()
-            asked, position, before = self._asked, self.position, moment
-            if (
-                slow_look := asked != answered
-                or time.monotonic() - last_slow_look > _SLOW_LOOK_SECONDS
-            ):
-                last_slow_look = time.monotonic()
-            moved = opened.poll()
-            if moved or not answered or position != shown:
+            asked, position, before, now = self._asked, self.position, moment, time.monotonic()
+            if opened.poll() or not answered or position != shown:
                 moment, shown = _moment(opened, position, moment), position
-            if self.log.refresh(new_files=slow_look or moved) or moment is not before:
-                end = self.log.place_after(moment.event.at) if moment.event else self.log.end
-                moment = replace(moment, log_end=end, log_lines=self.log.count(end))
+            slow_look = asked != answered or now >= next_slow_look
+            if slow_look or moment is not before or now >= next_log_look:
+                moment = self._with_log(moment, new_files=slow_look or moment is not before)
+            if slow_look and answered:  # The first frame does not wait for sharing's imports.
+                moment = self._with_sync(moment, opened)
+                next_slow_look = now + _SLOW_LOOK_SECONDS
             if moment is not before or asked != answered:
                 self._hand_over(moment, answered := asked)
+                next_log_look = now + _LOG_SECONDS
             self._wake.wait(_LOOK_SECONDS)
+
+    def _with_log(self, moment: Moment, *, new_files: bool) -> Moment:
+        self.log.refresh(new_files=new_files)
+        end = self.log.place_after(moment.event.at) if moment.event else self.log.end
+        if end == moment.log_end:
+            return moment
+        return replace(moment, log_end=end, log_lines=self.log.count(end))
+
+    def _with_sync(self, moment: Moment, opened: OpenRun) -> Moment:
+        from h5i_tui.control.share import sync_state
+
+        sync, unpushed = sync_state(self.repository, self.run), 0
+        if sync:
+            heads = opened.timeline.heads.items()
+            unpushed = sum(max(0, head - sync.pushed.get(writer, 0)) for writer, head in heads)
+        is_same = (sync, unpushed) == (moment.sync, moment.unpushed)
+        return moment if is_same else replace(moment, sync=sync, unpushed=unpushed)
+
+    def _keep_syncing(self, remote: str) -> None:
+        from h5i_tui.control.share import sync
+
+        while not self._ended.is_set():
+            with suppress(OrchestraError):  # It is recorded, and the header shows it.
+                sync(self.repository, self.run, remote, push=not self._readonly)
+            self._ended.wait(_SYNC_SECONDS)
 
     def _hand_over(self, moment: Moment, asked: int) -> None:
         """Waits for the screens, so that changes gather here while they are busy."""
         taken = threading.Event()
         self._app.call_later(self._take, moment, asked, taken)
-        while not (taken.wait(0.5) or self._closed):
+        while not (taken.wait(0.5) or self._ended.is_set()):
             continue
 
     def _take(self, moment: Moment, asked: int, taken: threading.Event) -> None:
@@ -157,15 +208,26 @@ class Feed:
 
     def _tell_watchers(self) -> None:
         self._watchers = [one for one in self._watchers if one[0].is_attached]
-        if not self._closed:
+        if not self._ended.is_set():
             for _, changed in self._watchers:
                 changed()
+
+
+def _calls(opened: OpenRun) -> dict[str, str]:
+    calls = {gate.opened.id: gate.question for gate in opened.state.open_gates()}
+    if opened.status not in LIVE:
+        calls[f"session {len(opened.state.sessions)}"] = status_word(opened.status)
+    return calls
 
 
 def _moment(opened: OpenRun, position: int | None, earlier: Moment) -> Moment:
     timeline, journal = opened.timeline, opened.journal
     common = replace(
-        earlier, total=len(timeline), readonly=opened.readonly, damage=tuple(opened.damage)
+        earlier,
+        calls=_calls(opened),
+        total=len(timeline),
+        readonly=opened.readonly,
+        damage=tuple(opened.damage),
     )
     if position is None or not len(timeline):
         return replace(

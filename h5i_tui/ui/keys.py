@@ -15,7 +15,7 @@ _PRESSED_AS = {"esc": "escape", "↵": "enter"}
 
 
 class KeyLine(Widget):
-    """Shows as many hints as fit, first to last, and always the last `kept`. Each can be clicked."""
+    """As many hints as fit, first to last, and always the last `kept`. Each can be clicked."""
 
     ALLOW_SELECT = False
     DEFAULT_CSS = """

@@ -105,3 +105,17 @@ def gauge(fraction: float, width: int) -> Text:
 def sparkline(values: list[float]) -> str:
     top = max(values, default=0) or 1
     return "".join(_HEIGHTS[round(max(value, 0) / top * 7)] for value in values)
+
+
+def window(tabs: list[Text], active: int, width: int) -> Text:
+    """As many tabs around the active one as fit, with a count of those left out."""
+    first, last = 0, len(tabs)
+    while True:
+        before, after = (f"‹{first}" if first else ""), f"{len(tabs) - last}›" * (last < len(tabs))
+        strip = joined(label(before, MUTED), *tabs[first:last], label(after, MUTED), by="  ")
+        if strip.cell_len <= width or last - first == 1:
+            return strip
+        if last - 1 - active >= active - first:
+            last -= 1
+        else:
+            first += 1

@@ -1,0 +1,113 @@
+"""The list of keys and the command palette. Both are read from the bindings, so neither lies."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.command import DiscoveryHit, Hit, Hits, Provider
+from textual.dom import DOMNode
+from textual.keys import key_to_character
+from textual.screen import Screen
+
+from h5i_tui.ui import look, themes
+from h5i_tui.ui.app import cockpit_of
+from h5i_tui.ui.dialogs import Dialog
+from h5i_tui.ui.lines import TextView
+
+_KEY_NAMES = {
+    "escape": "esc", "pagedown": "pgdn", "pageup": "pgup",
+    "up": "↑", "down": "↓", "left": "←", "right": "→",
+}  # fmt: skip
+_TEXTUALS_OWN = ("scroll_", "page_", "screen.copy_text", "help_quit")
+
+
+class Action(NamedTuple):
+    keys: str
+    description: str
+    node: DOMNode
+    action: str
+
+
+def actions(screen: Screen[Any]) -> list[Action]:
+    """All that can be done on that screen now: its own, then the focused widget's, then the rest."""
+    keys: dict[tuple[DOMNode, str, str], list[str]] = {}
+    for key, (node, binding, *_) in screen.active_bindings.items():
+        if (
+            binding.description
+            and not binding.system
+            and not binding.action.startswith(_TEXTUALS_OWN)
+        ):
+            keys.setdefault((node, binding.action, binding.description), []).append(_key_name(key))
+    found = [
+        Action(" ".join(names), description, node, action)
+        for (node, action, description), names in keys.items()
+    ]
+    return sorted(found, key=lambda one: (one.node is not screen, one.node is screen.app))
+
+
+def _key_name(key: str) -> str:
+    character = key_to_character(key)
+    is_visible = character and character.isprintable() and not character.isspace()
+    return character if character and is_visible else _KEY_NAMES.get(key, key)
+
+
+class KeysScreen(Dialog[None]):
+    DEFAULT_CSS = """
+    KeysScreen > Vertical { width: 110; padding: 0; }
+    KeysScreen TextView { height: auto; max-height: 100vh; }
+    """
+    AUTO_FOCUS = "TextView"
+    BINDINGS = [Binding("question_mark,q", "dismiss", show=False)]
+    hints = [("j k", "scroll"), ("esc", "back")]
+
+    def __init__(self, about: Screen[Any]) -> None:
+        super().__init__("Keys")
+        self._actions = actions(about)
+        self._view = TextView()
+
+    def fields(self) -> ComposeResult:
+        yield self._view
+
+    def on_resize(self) -> None:
+        width, height = self.size
+        rows = list(self._rows())
+        if width >= 100:
+            half = (len(rows) + 1) // 2
+            pairs = zip(rows[:half], [*rows[half:], Text()], strict=False)
+            rows = [Text.assemble(look.fit(left, 52), right) for left, right in pairs]
+        self._view.styles.max_height = height - 2
+        self._view.update(rows)
+
+    def _rows(self) -> Iterator[Text]:
+        width = max(len(action.keys) for action in self._actions)
+        for number, (_, group) in enumerate(groupby(self._actions, key=lambda one: one.node)):
+            if number:
+                yield Text()
+            for action in group:
+                yield Text.assemble((f"{action.keys:>{width}}  ", look.KEY), action.description)
+
+
+class Actions(Provider):
+    def _commands(self) -> Iterator[tuple[str, Callable[[], object]]]:
+        app = cockpit_of(self.screen)
+        for action in actions(self.screen):
+            if action.action != "command_palette":
+                run = partial(app.run_action, action.action, action.node)
+                yield f"{action.description}  ({action.keys})", run
+        for name in () if app.no_color else themes.THEMES:
+            yield f"Theme: {name}", partial(setattr, app, "theme", name)
+        yield "Draw in ASCII, or in Unicode", app.toggle_ascii
+
+    async def discover(self) -> Hits:
+        for name, run in self._commands():
+            yield DiscoveryHit(Text(name), run, name)
+
+    async def search(self, query: str) -> Hits:
+        matcher = self.matcher(query)
+        for name, run in self._commands():
+            if score := matcher.match(name):
+                yield Hit(score, Text(name), run, name)

@@ -1,0 +1,146 @@
+"""Everything about one step, one merged file or one line of the log, on a page of its own."""
+
+import json
+from collections.abc import Iterable
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+
+from h5i_tui.model import format
+from h5i_tui.model.events import Failure, MergeFileSettled
+from h5i_tui.model.logline import LogLine
+from h5i_tui.model.records import Artifact
+from h5i_tui.model.steps import Step
+from h5i_tui.model.text import safe
+from h5i_tui.ui import look
+from h5i_tui.ui.feed import Feed
+from h5i_tui.ui.lines import TextView
+from h5i_tui.ui.page import BACK_HINTS, Page, TextScreen
+from h5i_tui.ui.run import words
+from h5i_tui.ui.run.ladder import climb
+
+_DIFF_STYLES = {"+": look.GOOD, "-": look.BAD, "@": look.ACTIVE}
+_MARKERS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
+
+
+class StepPage(Page[None]):
+    BINDINGS = [Binding("d", "diff", "Open its diff", show=False)]
+
+    def __init__(self, feed: Feed, step: Step) -> None:
+        super().__init__()
+        self.feed, self._key = feed, step.key
+        self._shown: Step | None = None
+        self._view = TextView(classes="framed")
+        self.heading.show(look.label(step.key, look.STRONG), look.label(feed.run, look.MUTED))
+        diff = [("d", "diff")] * bool(_artifact(feed, step))
+        self.key_line.show([*diff, ("/", "search"), ("y", "copy"), *BACK_HINTS])
+
+    def panes(self) -> ComposeResult:
+        yield self._view
+
+    def on_mount(self) -> None:
+        self.feed.watch(self, self._draw)
+
+    def _draw(self) -> None:
+        step = self.feed.state.steps.get(self._key)
+        if step and step is not self._shown:
+            self._shown = step
+            self._view.update(list(_step_lines(self.feed, step)))
+
+    def action_diff(self) -> None:
+        from h5i_tui.ui.diff import DiffScreen
+
+        if artifact := self._shown and _artifact(self.feed, self._shown):
+            base, commit = self.feed.state.base, artifact.commit_oid
+            self.app.push_screen(DiffScreen(self.feed.repository, base, commit, artifact.id))
+        else:
+            self.notify("This step has no candidate.")
+
+
+def _artifact(feed: Feed, step: Step) -> Artifact | None:
+    """The candidate that the step made, tested or landed."""
+    result = step.result if isinstance(step.result, dict) and step.op != "step" else {}
+    return feed.state.submissions.get(str(result.get("submission_id") or result.get("id")))
+
+
+def section(title: str, lines: Iterable[Text]) -> list[Text]:
+    body = list(lines)
+    return [Text(), look.label(title, f"bold {look.ACCENT}"), *body] if any(body) else []
+
+
+def _step_lines(feed: Feed, step: Step) -> Iterable[Text]:
+    for name, value in _facts(feed, step):
+        if value:
+            shown = value if isinstance(value, Text) else look.label(value, limit=2000)
+            yield Text.assemble((f"{name:<10}", look.MUTED), shown)
+    if step.failure:
+        yield from section("Error", _failure(step.failure))
+    if check := words.verification(feed.state, step):
+        yield from section("Why it failed", look.lines(check.failure or "", look.BAD))
+        yield from section("Output", look.lines(check.output, colour=True))
+    for number, prompt in enumerate(step.prompts):
+        again = f" {number + 1}" if number else ""
+        yield from section(f"Prompt{again}", look.lines(prompt))
+        yield from section(f"Reply{again}", look.lines("".join(step.replies[number : number + 1])))
+    if not step.prompts:
+        given = (
+            look.label(f"{name}: {text}", limit=2000) for name, text in (step.inputs or {}).items()
+        )
+        yield from section("Inputs", given)
+    if step.result is not None:
+        result = json.dumps(step.result, indent=2, ensure_ascii=False)
+        yield from section("Result", look.lines(result))
+
+
+def _facts(feed: Feed, step: Step) -> Iterable[tuple[str, Text | str]]:
+    state, spend = words.step_state(feed, step), step.spend
+    attempt = f"attempt {step.attempts}" if step.attempts > 1 else ""
+    yield "State", look.joined(Text.assemble(look.glyph(state), f" {state}"), attempt)
+    took = words.elapsed(step, feed.now) if step.ended_at else ""
+    yield "Time", look.joined(f"started {format.clock(step.started_at)}", took)
+    yield "Agent", " · ".join(filter(None, [step.agent, step.model]))
+    yield "Asked by", step.by or ""
+    if spend.turns or spend.tokens or spend.cost_usd is not None:
+        tokens = f"{format.count(spend.tokens)} tokens ({format.count(spend.output_tokens)} out)"
+        yield (
+            "Spend",
+            look.joined(format.cost(spend), tokens, format.plural(spend.tool_calls, "tool call")),
+        )
+    if artifact := _artifact(feed, step):
+        size = format.change(artifact.files_changed, artifact.insertions, artifact.deletions)
+        yield "Candidate", look.joined(look.label(artifact.id), size, look.hint("d", "diff"))
+    if check := words.verification(feed.state, step):
+        yield "Command", look.joined(look.label(" ".join(check.command)), words.outcome(feed, step))
+    yield "Uses", ", ".join(step.uses)
+
+
+def _failure(failure: Failure) -> Iterable[Text]:
+    kind = failure.classes[0].rpartition(":")[2] if failure.classes else "Error"
+    yield from look.lines(f"{kind}: {failure.message}", look.BAD)
+    if failure.remedy:
+        yield from look.lines(failure.remedy)
+    for member in failure.members:
+        yield from _failure(member)
+
+
+def merged_file_page(file: MergeFileSettled) -> TextScreen:
+    def code(text: str) -> list[str]:
+        return safe(text, exact=True).expandtabs(4).splitlines()
+
+    conflict = (
+        Text(row, look.ATTENTION if row.startswith(_MARKERS) else "") for row in code(file.conflict)
+    )
+    resolution = (Text(row, _DIFF_STYLES.get(row[:1], "")) for row in code(file.resolution))
+    lines = [
+        climb(file.rung),
+        *look.lines(file.reason),
+        *section("The conflict", conflict),
+        *section("What was made of it", resolution),
+    ]
+    return TextScreen(f"{file.path} · {file.key}", lines)
+
+
+def log_line_page(line: LogLine) -> TextScreen:
+    title = " · ".join(filter(None, [format.clock(line.at), line.source, line.step]))
+    return TextScreen(title, look.lines(line.text, colour=True))

@@ -1,0 +1,175 @@
+"""The lines above the panes: where the run stands, and the one thing to do about it."""
+
+import time
+from collections.abc import Sequence
+
+from rich.style import Style
+from rich.text import Text
+from textual.widget import Widget
+
+from h5i_tui.model import format
+from h5i_tui.ui import look
+from h5i_tui.ui.feed import LIVE, Feed
+from h5i_tui.ui.lines import wrap
+from h5i_tui.ui.run import words
+from h5i_tui.ui.run.budget import nearest_limit, standing
+from h5i_tui.ui.run.pane import Pane
+
+_MOST_BANNER_ROWS = 3
+
+
+class Bar(Widget):
+    """Lines of text that are repainted only when they change, and take no room when empty."""
+
+    ALLOW_SELECT = False
+    DEFAULT_CSS = "Bar { height: 0; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }"
+
+    def __init__(self, *, id: str) -> None:
+        super().__init__(id=id)
+        self.auto_links = False
+        self._rows: Sequence[Text] = ()
+
+    def show(self, *rows: Text) -> None:
+        if rows != self._rows:
+            self._rows = rows
+            self.styles.height = len(rows)
+            self.refresh()
+
+    def render(self) -> Text:
+        return Text("\n").join(self._rows)
+
+
+def headline(feed: Feed, width: int, *, single: bool, others: int) -> Text:
+    """Its parts go, the least needed first, until the rest fit."""
+    state, created = feed.state, feed.state.created
+    name = look.label(feed.run, look.STRONG, limit=max(8, width // 4))
+    if not feed.loaded:
+        return name
+    gates = len(state.open_gates())
+    waiting = f"◆ {gates}" if width < 60 else f"◆ {format.plural(gates, 'gate')}"
+    base = f"{created.branch or 'base'}@{created.base[:7]}" if created else ""
+    mode = "REPLAY" if feed.replaying else "read-only" if feed.readonly else ""
+    seconds = state.seconds_at(feed.now)
+    # Each with its rank: the higher, the sooner it goes.
+    parts = [
+        (3, name),
+        (0, look.label(mode, f"bold reverse {look.ATTENTION}")),
+        (0, look.status(feed.status)),
+        (6, look.label(format.age(seconds) if seconds else "")),
+        (1, look.label(waiting if gates and single else "", f"bold {look.ATTENTION}")),
+        (2, _spend(feed) if single else Text()),
+        (8 if feed.moment.driven_here else 2, _worker(feed)),
+        (9, look.label(base, look.MUTED)),
+        (4, _sync(feed)),
+        (5, _others(others, width)),
+    ]
+    parts = [part for part in parts if part[1]]
+    while sum(text.cell_len + 2 for _, text in parts) - 2 > width and len(parts) > 1:
+        parts.remove(max(parts, key=lambda part: part[0]))
+    right = parts.pop()[1] if parts[-1][0] == 5 else Text()
+    return look.spread(look.joined(*(text for _, text in parts), by="  "), right, width)
+
+
+def _spend(feed: Feed) -> Text:
+    measure = nearest_limit(feed)
+    if measure == "cost_usd":
+        return standing(feed, measure)
+    limit = Text.assemble(
+        standing(feed, measure), (f" {format.MEASURE_NAMES[measure]}", look.MUTED)
+    )
+    return look.joined(format.cost(feed.state.spend), limit, by="  ")
+
+
+def _worker(feed: Feed) -> Text:
+    worker = feed.state.worker
+    if worker is None or feed.status not in LIVE:
+        return Text()
+    if feed.moment.driven_here or feed.replaying:
+        return look.label(f"worker {worker.host}", look.MUTED, limit=32)
+    silence = words.waited(feed.now - feed.state.updated_at)
+    return look.label(f"on {worker.host[:24]}, as of {silence} ago", look.ATTENTION)
+
+
+def _sync(feed: Feed) -> Text:
+    sync = feed.moment.sync
+    if sync is None or feed.replaying:
+        return Text()
+    when = f"{words.waited(time.time() - sync.synced_at)} ago" if sync.synced_at else "never"
+    mark, style = ("✗", look.BAD) if sync.problem else ("✓", look.MUTED)
+    unpushed = f"{feed.moment.unpushed:,} not pushed yet" if feed.moment.unpushed else ""
+    state = look.label(f"{sync.remote} {mark} {when}", style)
+    return look.joined(state, look.label(unpushed, look.ATTENTION))
+
+
+def _others(count: int, width: int) -> Text:
+    if not count:
+        return Text()
+    need = f"{format.plural(count, 'other run')} {'needs' if count == 1 else 'need'} you"
+    return Text.assemble(
+        (need if width > 100 else f"+{count} runs", look.ATTENTION), (" i", look.KEY)
+    )
+
+
+def banner(feed: Feed, width: int, *, gate_is_hidden: bool) -> Sequence[Text]:
+    """Why the run is not simply running, and the key that moves it on."""
+    text, style, hints = _news(feed, gate_is_hidden)
+    if not text:
+        return []
+    keys = look.joined(*(look.hint(*hint) for hint in hints), by="  ")
+    if feed.readonly and hints and hints[0][0] in "pbr":
+        keys = Text()
+    news = look.label(text, style, limit=width * _MOST_BANNER_ROWS - keys.cell_len - 16)
+    if gate_is_hidden and feed.state.open_gates():
+        return [look.spread(news, keys, width)]
+    return wrap(look.joined(news, keys, by="  "), width)[: _MOST_BANNER_ROWS + 1]
+
+
+def _news(feed: Feed, gate_is_hidden: bool) -> tuple[str, str, list[tuple[str, str]]]:
+    state, status, resume = feed.state, feed.status, ("p", "resume")
+    if feed.error:
+        return f"{feed.error} {feed.error.remedy}", look.BAD, [("esc", "runs")]
+    if gate_is_hidden and (gates := state.open_gates()):
+        return f"◆ {gates[0].question}", f"bold {look.ATTENTION}", [("a", "review")]
+    if damage := feed.moment.damage:
+        return f"Part of the journal is unreadable: {damage[0]}", look.BAD, []
+    if status == "lost":
+        return "The worker died. Finished steps and the agents' edits are kept.", look.BAD, [resume]
+    if status == "paused":
+        return "Turns in flight finish; no new step starts.", look.ATTENTION, [("p", "continue")]
+    if status == "finished":
+        return _result(feed), look.GOOD, [("c", "candidates")] * bool(state.submissions)
+    if not state.ended:
+        return "", "", []
+    if status == "failed":
+        return f"{state.ended.reason} {state.ended.remedy}", look.BAD, [resume]
+    raise_limit = [("b", "raise the limit")] * bool(state.budget_hit)
+    return state.ended.reason or "Its work is kept.", look.ATTENTION, [*raise_limit, resume]
+
+
+def _result(feed: Feed) -> str:
+    state, created = feed.state, feed.state.created
+    if state.applied:
+        landed = state.applied[-1]
+        branch = landed.branch or (created and created.branch) or "the current branch"
+        return f"Landed {landed.submission_id} on {branch} as {landed.target_commit_oid[:7]}."
+    if (output := state.published.get("output")) is not None:
+        return f"Answer: {output}"
+    return "Nothing was landed." if state.submissions else ""
+
+
+def pane_strip(panes: Sequence[Pane], current: Pane, width: int) -> Text:
+    """The panes by number, with `!` on a hidden one that needs attention."""
+    for length in (None, 3, 0):
+        tabs = []
+        for pane in panes:
+            name = pane.heading.split()[0][: None if pane is current else length]
+            tab = Text.assemble(
+                (str(pane.number), look.KEY),
+                (f" {name}".rstrip(), look.STRONG if pane is current else look.MUTED),
+                ("!" * (pane is not current and pane.needs_attention), f"bold {look.ATTENTION}"),
+            )
+            tab.stylize(Style(meta={"@click": ("screen.pane", (pane.number,))}))
+            tabs.append(tab)
+        if (strip := look.joined(*tabs, by="  ")).cell_len <= width:
+            break
+    return strip

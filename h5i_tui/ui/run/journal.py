@@ -1,0 +1,131 @@
+"""The journal: one row a step, each with a bar that shows when it ran."""
+
+from bisect import bisect_left
+
+from rich.text import Text
+from textual.actions import SkipAction
+from textual.binding import Binding
+
+from h5i_tui.model import format
+from h5i_tui.model.steps import Step
+from h5i_tui.ui import look
+from h5i_tui.ui.feed import Feed
+from h5i_tui.ui.keys import Hint
+from h5i_tui.ui.lines import LineView
+from h5i_tui.ui.run import words
+from h5i_tui.ui.run.pane import Pane
+from h5i_tui.ui.run.waterfall import Waterfall
+
+_TIME, _OUTCOME, _SHORTEST_BAR, _LONGEST_KEY = 6, 9, 6, 44
+_BOOKKEEPING = ("hire", "observe")
+
+
+class JournalPane(LineView, Pane):
+    number, heading = 1, "Journal"
+    BINDINGS = [
+        Binding("e", "failure(1)", "Next failed step", show=False),
+        Binding("E", "failure(-1)", "Previous failed step", show=False),
+    ]
+
+    def __init__(self, feed: Feed) -> None:
+        super().__init__(feed, id="journal")
+        self.following = True
+        """The cursor keeps to the newest step until the person moves it away."""
+        self._resume_rows: list[int] = []
+        self._view: object = None
+        self._rows: dict[int, Text] = {}
+
+    @property
+    def selected(self) -> Step | None:
+        return self.step_at(self.cursor) if self.count else None
+
+    @property
+    def needs_attention(self) -> bool:
+        return bool(self.feed.state.failed)
+
+    @property
+    def hints(self) -> list[Hint]:
+        return [("↵", "open")]
+
+    def draw(self) -> None:
+        state = self.feed.state
+        self.empty = "No step has started yet." if self.feed.loaded else "Reading the journal…"
+        self._resume_rows = [found + earlier for earlier, (found, _) in enumerate(state.resumes)]
+        count = len(state.step_keys) + len(state.resumes)
+        self._view = None
+        self.show(count, cursor=count - 1 if self.following and count != self.count else None)
+        failed = look.label(f"{len(state.failed)} failed" if state.failed else "", look.BAD)
+        self.frame(below=look.joined(look.label(format.plural(len(state.steps), "step")), failed))
+
+    def step_at(self, index: int) -> Step | None:
+        """None for the row that marks a resume."""
+        state = self.feed.state
+        position = index - bisect_left(self._resume_rows, index)
+        if index in self._resume_rows or position >= len(state.step_keys):
+            return None
+        return state.steps[state.step_keys[position]]
+
+    def move_to(self, index: int, *, top: bool = False) -> None:
+        self.following = index >= self.count - 1
+        super().move_to(index, top=top)
+
+    def row(self, index: int, width: int) -> Text:
+        if self._view != (view := (self.scroll_offset.y, self.size.height, width)):
+            self._view, self._rows = view, self._visible_rows(*view)
+        return self._rows.get(index) or Text()
+
+    def plain(self, index: int) -> str:
+        step = self.step_at(index)
+        return step.key if step else ""
+
+    def action_failure(self, direction: int) -> None:
+        for index in self.others(direction):
+            if (step := self.step_at(index)) and words.step_state(self.feed, step) == "failed":
+                return self.move_to(index)
+        raise SkipAction  # The screen then looks in the log.
+
+    def _visible_rows(self, top: int, height: int, width: int) -> dict[int, Text]:
+        """The columns and the time axis fit the steps on screen, however long the run is."""
+        indexes = range(top, min(top + height, self.count))
+        steps = {index: step for index in indexes if (step := self.step_at(index))}
+        names = {index: _name(step) for index, step in steps.items()}
+        room = width - 2 - _TIME - _OUTCOME
+        longest = max((name.cell_len for name in names.values()), default=0)
+        name_width = min(longest, _LONGEST_KEY, max(room * 2 // 3, min(room, 18)))
+        bar_width = room - name_width - 2
+        if bar_width < _SHORTEST_BAR:
+            name_width, bar_width = room, 0
+        waterfall = Waterfall(list(steps.values()), self.feed.now)
+        rows = {
+            index: self._resume(index, width) for index in indexes if index in self._resume_rows
+        }
+        for index, step in steps.items():
+            bar = f" {waterfall.bar(step, bar_width)}" if bar_width else ""
+            rows[index] = self._step(step, look.fit(names[index], name_width), bar)
+        return rows
+
+    def _step(self, step: Step, name: Text, bar: str) -> Text:
+        state = words.step_state(self.feed, step)
+        mark, style = look.STATES[state]
+        return Text.assemble(
+            (f"{mark} ", style),
+            name,
+            (f"{words.elapsed(step, self.feed.now):>{_TIME}}", look.MUTED),
+            look.fit(words.outcome(self.feed, step), _OUTCOME, right=True),
+            (bar, f"dim {look.ACCENT}" if state == "done" else style),
+        )
+
+    def _resume(self, index: int, width: int) -> Text:
+        state, number = self.feed.state, self._resume_rows.index(index)
+        session = state.sessions[number - len(state.resumes)]
+        reused = format.plural(state.resumes[number][1], "step")
+        text = f"── resumed {format.clock(session.at)[:5]} · {reused} reused · $0 "
+        return Text.assemble((text.ljust(width - 1, "─"), look.MUTED))
+
+
+def _name(step: Step) -> Text:
+    style = look.MUTED if step.op in _BOOKKEEPING else ""
+    if step.parent is None:
+        return look.label(step.key, style)
+    own = step.key.removeprefix(step.parent).lstrip("/")
+    return Text.assemble(("↳ ", look.MUTED), look.label(own, style))

@@ -1,0 +1,82 @@
+"""The merge ladder: for each file, the rungs that failed and the one that settled it."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from rich.text import Text
+
+from h5i_tui.model.events import MergeFileSettled, Rung
+from h5i_tui.ui import look
+from h5i_tui.ui.keys import Hint
+from h5i_tui.ui.run.pane import ListPane, Row
+
+_RUNGS: tuple[Rung, ...] = ("git", "resolve", "agent", "unresolved")
+_CLIMB_WIDTH = len("git ✗  resolve ✗  agent ✓")
+
+
+def climb(rung: Rung) -> Text:
+    """Such as `git ✗  resolve ✓`."""
+    tried = _RUNGS[: min(_RUNGS.index(rung), 2) + 1]
+    passed = look.ATTENTION if rung == "agent" else look.GOOD
+    failed = look.BAD if rung == "unresolved" else look.MUTED
+    marks = (
+        look.label(f"{one} ✓", passed) if one == rung else look.label(f"{one} ✗", failed)
+        for one in tried
+    )
+    return look.joined(*marks, by="  ")
+
+
+class LadderPane(ListPane):
+    number, heading = 3, "Merge ladder"
+    empty = "Nothing has been merged."
+
+    @property
+    def needs_attention(self) -> bool:
+        return any(file.rung == "unresolved" for file in self.feed.state.merge_files.values())
+
+    @property
+    def hints(self) -> list[Hint]:
+        return [("↵", "conflict")]
+
+    def rows(self, width: int) -> Iterable[Row]:
+        merges: dict[str, list[MergeFileSettled]] = {}
+        for (key, _), file in self.feed.state.merge_files.items():
+            merges.setdefault(key, []).append(file)
+        for key, files in reversed(merges.items()):
+            if len(merges) > 1:
+                yield Row(look.label(key, look.MUTED))
+            yield from _merge_rows(files, width)
+
+    def summary(self) -> Text:
+        counts = Counter(file.rung for file in self.feed.state.merge_files.values())
+        parts = [
+            look.label(f"{rung} {counts[rung]}", look.BAD if rung == "unresolved" else "")
+            for rung in _RUNGS
+            if counts[rung]
+        ]
+        return look.joined(*parts, by=" → ")
+
+
+def _merge_rows(files: list[MergeFileSettled], width: int) -> Iterable[Row]:
+    """The highest rungs first. What git settled alone is one row."""
+    clean = tuple(file for file in files if file.rung == "git")
+    conflicted = sorted(
+        (file for file in files if file.rung != "git"), key=lambda file: -_RUNGS.index(file.rung)
+    )
+    rest = f"{len(clean)} {'more' if conflicted else 'clean'}"
+    longest = max([len(rest), *(len(file.path) for file in conflicted)])
+    path_width = max(8, min(longest, width - _CLIMB_WIDTH - 2))
+
+    def row(path: Text, rung: Rung, remark: Text) -> Text:
+        cells = look.fit(path, path_width), look.fit(climb(rung), _CLIMB_WIDTH)
+        has_room = width - path_width - _CLIMB_WIDTH > 9
+        return look.fit(look.joined(*cells, remark if has_room else "", by="  "), width)
+
+    for file in conflicted:
+        path = file.path if len(file.path) <= path_width else "…" + file.path[1 - path_width :]
+        remark = look.label(file.reason, look.MUTED)
+        if file.rung == "agent":
+            remark = look.label("read me", look.ATTENTION)
+        yield Row(row(look.label(path), file.rung, remark), file)
+    if clean:
+        yield Row(row(look.label(rest, look.MUTED), "git", Text()), clean)

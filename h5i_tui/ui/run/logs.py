@@ -1,0 +1,279 @@
+"""The log: a window on a file of any size, held in place by the offset of its first line."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+
+import anyio
+from rich.text import Text
+from textual import events
+from textual.binding import Binding
+from textual.message import Message
+
+from h5i_tui.control.logs import MARKS, Entry, LineFilter, sources
+from h5i_tui.model import format
+from h5i_tui.model.logline import LogLine
+from h5i_tui.model.steps import Step
+from h5i_tui.model.text import safe
+from h5i_tui.ui import look
+from h5i_tui.ui.feed import LIVE, Feed
+from h5i_tui.ui.keys import Hint
+from h5i_tui.ui.lines import wrap
+from h5i_tui.ui.run.agents import in_trouble
+from h5i_tui.ui.run.pane import Pane
+
+_STYLES = {
+    "tool": look.STRONG,
+    "edit": look.GOOD,
+    "error": look.BAD,
+    "refused": look.ATTENTION,
+    "human": f"bold {look.ACCENT}",
+    "info": look.MUTED,
+}
+_MOST_ROWS = 6
+"""Of one line. Enter shows the rest."""
+_NEEDS_FOR_TIME = 52
+_SETTLE_SECONDS = 0.1
+
+
+class LogsPane(Pane):
+    number, heading = 2, "Logs"
+    BINDINGS = [Binding("enter", "choose", "Open the whole line", show=False)]
+
+    @dataclass
+    class Chosen(Message):
+        line: LogLine
+
+    def __init__(self, feed: Feed) -> None:
+        super().__init__(feed, id="logs")
+        self._tabs = {"": LineFilter()}
+        self._tab = self._tabs[""]
+        self._top: int | None = None
+        """The place of the first line shown; None follows the end."""
+        self._cursor: Entry | None = None
+        self._rows: list[tuple[Entry, Text]] = []
+        self._laid_out: object = None
+
+    @property
+    def source(self) -> str:
+        return self._tab.source
+
+    @property
+    def hints(self) -> list[Hint]:
+        follow = [("G", "follow")] * (self._top is not None)
+        return [*follow, ("]", "tab"), ("/", "search"), ("e", "error")]
+
+    def draw(self) -> None:
+        if self._top is not None and self._top >= self._end:  # A replay went back past it.
+            self._top = self._cursor = None
+        self._lay_out()
+        where = "following" if self.feed.status in LIVE else "end"
+        position = look.label(where) if self._top is None else look.hint("G", "follow")
+        lines = format.plural(self.feed.moment.log_lines, "line")
+        self.frame(self._tab_strip(), look.joined(position, lines))
+        self.repaint()
+
+    def line(self, y: int) -> tuple[Text, bool]:
+        if y < len(self._rows):
+            entry, text = self._rows[y]
+            return text, self._cursor is not None and entry.place == self._cursor.place
+        is_empty = y == 0 and self.feed.loaded
+        return Text(f"Nothing from {self.source or 'this run'} yet." * is_empty, look.MUTED), False
+
+    def open_tab(self, source: str) -> None:
+        self._tab = tab = self._tabs.setdefault(source, LineFilter(source=source))
+        # Its last line may be far back. Once looked for, the blocks between are known and skipped.
+        last = islice(self.feed.log.before(self._end, tab), self.size.height)
+        self._look_up(partial(list, last), lambda _: self.action_last())
+
+    def follow(self) -> None:
+        self.workers.cancel_group(self, "look up")
+        self._top = self._cursor = None
+        self.draw()
+
+    def next_tab(self, direction: int) -> None:
+        names = ["", *sources(self.feed.state)]
+        at = names.index(self.source) if self.source in names else 0
+        self.open_tab(names[(at + direction) % len(names)])
+
+    def go_to_step(self, step: Step) -> None:
+        """Show its first line, if it has written any."""
+        log, end = self.feed.log, self._end
+
+        def find() -> list[Entry]:
+            stop = min(end, log.place_after(step.ended_at + 1)) if step.ended_at else end
+            start = log.place_after(step.started_at - 1) if step.attempts == 1 else 0
+            return list(islice(log.after(start, stop, LineFilter(step=step.key)), 1))
+
+        def show(found: list[Entry]) -> None:
+            if found:
+                if not self._tab.accepts(found[0].line):
+                    self._tab = self._tabs[""]
+                self._select(found[0], top=found[0].place)
+
+        self._look_up(find, show, after=_SETTLE_SECONDS)
+
+    def action_move(self, by: int) -> None:
+        log = self.feed.log
+        if self._cursor is None:
+            if by < 0 and self._rows:
+                self._select(self._rows[-1][0])
+                self.action_move(by + 1)
+        elif by < 0:
+            if earlier := list(islice(log.before(self._cursor.place, self._tab), -by)):
+                self._select(earlier[-1])
+        elif by > 0:
+            later = list(islice(log.after(self._cursor.end, self._end, self._tab), by))
+            if len(later) == by:
+                self._select(later[-1])
+            else:
+                self.action_last()
+
+    def action_first(self) -> None:
+        first = islice(self.feed.log.after(0, self._end, self._tab), 1)
+        self._look_up(partial(list, first), lambda found: found and self._select(found[0]))
+
+    def action_last(self) -> None:
+        self.follow()
+
+    def action_find(self, direction: int) -> None:
+        if self.sought:
+            wanted = LineFilter(source=self.source, text=self.sought)
+            self._jump(wanted, direction, self.say_not_found)
+        else:
+            self.say_not_found()
+
+    def find_error(self, direction: int) -> None:
+        wanted = LineFilter(source=self.source, errors=True)
+        self._jump(wanted, direction, lambda: self.notify("The log shows no error.", timeout=2))
+
+    def action_choose(self) -> None:
+        if self._cursor:
+            self.post_message(self.Chosen(self._cursor.line))
+
+    def copied_text(self) -> str:
+        entries = [self._cursor] if self._cursor else dict.fromkeys(one for one, _ in self._rows)
+        return "\n".join(safe(entry.line.text) for entry in entries)
+
+    def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) and offset.y < len(self._rows):
+            self._select(self._rows[offset.y][0])
+            if event.chain > 1:
+                self.action_choose()
+
+    def on_mouse_scroll_up(self) -> None:
+        if self._rows:
+            self._cursor = self._rows[0][0]
+            self.action_move(-3)
+
+    def on_mouse_scroll_down(self) -> None:
+        if self._cursor and self._rows:
+            self._cursor = self._rows[-1][0]
+            self.action_move(3)
+
+    @property
+    def _end(self) -> int:
+        return self.feed.moment.log_end
+
+    def _jump(self, wanted: LineFilter, direction: int, missing: Callable[[], None]) -> None:
+        """To the next match, round the ends. From the end of the log, that is the latest."""
+        log, end, cursor = self.feed.log, self._end, self._cursor
+        if cursor is None:
+            matches: Iterable[Entry] = log.before(end, wanted)
+        elif direction > 0:
+            matches = chain(log.after(cursor.end, end, wanted), log.after(0, cursor.end, wanted))
+        else:
+            matches = chain(log.before(cursor.place, wanted), log.before(end, wanted, cursor.place))
+
+        def show(found: list[Entry]) -> None:
+            if not found:
+                return missing()
+            above = list(islice(log.before(found[0].place, self._tab), 2))
+            is_shown = any(entry.place == found[0].place for entry, _ in self._rows)
+            return self._select(found[0], top=None if is_shown else [*found, *above][-1].place)
+
+        self._look_up(partial(list, islice(matches, 1)), show)
+
+    def _look_up(
+        self,
+        find: Callable[[], list[Entry]],
+        show: Callable[[list[Entry]], object],
+        after: float = 0,
+    ) -> None:
+        """Read in a thread, since the answer may be far away. A newer request replaces this one."""
+
+        async def work() -> None:
+            await anyio.sleep(after)
+            show(await anyio.to_thread.run_sync(find, abandon_on_cancel=True))
+
+        self.run_worker(work, group="look up", exclusive=True)
+
+    def _select(self, entry: Entry, top: int | None = None) -> None:
+        """Put the cursor on a line, and scroll no further than it takes to show it."""
+        self._cursor = entry
+        if top is None and self._rows:
+            top = min(entry.place, self._rows[0][0].place)
+            if entry.place >= self._rows[-1][0].place:
+                top = max(top, self._rows_ending(entry.end, whole=True)[0][0].place)
+        self._top = entry.place if top is None else top
+        self.draw()
+
+    def _lay_out(self) -> None:
+        height = self.size.height
+        view = self._tab, self._top, self.size, len(self.feed.state.agents)
+        is_still = self._top is not None and len(self._rows) >= height
+        if self._laid_out == (wanted := (view, is_still or self._end)) and not self.feed.replaying:
+            return
+        self._laid_out, self._rows = wanted, []
+        if self._top is not None:
+            for entry in self.feed.log.after(self._top, self._end, self._tab):
+                self._rows += self._wrapped(entry)
+                if len(self._rows) >= height:
+                    del self._rows[height:]
+                    return
+        self._rows = self._rows_ending(self._end)
+
+    def _rows_ending(self, end: int, *, whole: bool = False) -> list[tuple[Entry, Text]]:
+        """A screenful that ends there. With `whole`, its first line is not cut."""
+        rows: list[tuple[Entry, Text]] = []
+        for entry in self.feed.log.before(end, self._tab):
+            more = self._wrapped(entry)
+            if whole and rows and len(rows) + len(more) > self.size.height:
+                break
+            rows[:0] = more
+            if len(rows) >= self.size.height:
+                return rows[len(rows) - self.size.height :] if not whole else rows
+        return rows
+
+    def _wrapped(self, entry: Entry) -> list[tuple[Entry, Text]]:
+        line, agents = entry.line, list(self.feed.state.agents)
+        prefix = Text()
+        if self.row_width >= _NEEDS_FOR_TIME:
+            prefix.append(format.clock(line.at) + " ", look.MUTED)
+        if not self.source:
+            name = look.label(line.source, look.agent_style(agents, line.source))
+            longest = min(max(map(len, ["verify", *agents])), self.row_width // 5)
+            prefix.append_text(look.fit(name, longest)).append(" ")
+        width = max(8, self.row_width - prefix.cell_len)
+        shown = MARKS.get(line.kind, "") + line.text[: width * _MOST_ROWS * 3]
+        rows = list(wrap(look.lines(shown, _STYLES.get(line.kind, ""), colour=True)[0], width))
+        if len(rows) > _MOST_ROWS:
+            more = f"… {format.count(len(line.text))} characters in all; ↵ opens it"
+            rows[_MOST_ROWS - 1 :] = [look.label(more, look.MUTED)]
+        indent = " " * prefix.cell_len
+        return [
+            (entry, Text.assemble(indent if at else prefix, row)) for at, row in enumerate(rows)
+        ]
+
+    def _tab_strip(self) -> Text:
+        names, troubled = ["", *sources(self.feed.state)], in_trouble(self.feed)
+        tabs = [
+            Text.assemble(
+                look.label(name or "all", "bold underline" if name == self.source else look.MUTED),
+                ("!" * (name in troubled), look.ATTENTION),
+            )
+            for name in names
+        ]
+        active = names.index(self.source) if self.source in names else 0
+        return look.window(tabs, active, self.size.width - 12)

@@ -1,0 +1,341 @@
+"""One run, live or replayed: lays out the panes, and routes the keys."""
+
+from contextlib import suppress
+from typing import Any
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical
+from textual.screen import Screen
+
+from h5i_tui.control.runs import Repository
+from h5i_tui.errors import OrchestraError
+from h5i_tui.model.events import GateAnswered, HostRefused, MergeFileSettled
+from h5i_tui.model.state import RunState
+from h5i_tui.model.steps import Gate, Step
+from h5i_tui.ui import look
+from h5i_tui.ui.app import cockpit_of
+from h5i_tui.ui.dialogs import Pick
+from h5i_tui.ui.feed import LIVE, Feed
+from h5i_tui.ui.keys import Hint, KeyLine
+from h5i_tui.ui.lines import LineView
+from h5i_tui.ui.run import header
+from h5i_tui.ui.run.agents import AgentsPane, turns
+from h5i_tui.ui.run.approvals import ApprovalsPane
+from h5i_tui.ui.run.budget import BudgetPane
+from h5i_tui.ui.run.journal import JournalPane
+from h5i_tui.ui.run.ladder import LadderPane
+from h5i_tui.ui.run.logs import LogsPane
+from h5i_tui.ui.run.pane import Pane
+from h5i_tui.ui.run.scrubber import Scrubber
+
+_ALL_PANES_FROM = (100, 28)
+_AGENTS_BESIDE_FROM = 20
+_OTHER_RUNS_SECONDS = 10
+_PANES = JournalPane, LogsPane, LadderPane, ApprovalsPane, BudgetPane, AgentsPane
+
+
+class RunScreen(Screen[None]):
+    CSS_PATH = "run.tcss"
+    AUTO_FOCUS = "#journal"
+    BINDINGS = [
+        Binding("a", "gate", "Review the open gate"),
+        Binding("c", "candidates", "Candidates: compare and land"),
+        Binding("v", "graph", "Graph of the run"),
+        Binding("i", "runs", "All runs, those that need you first"),
+        Binding("escape", "back", "Back"),
+        Binding("m", "steer('message')", "Message an agent"),
+        Binding("A", "steer('amend')", "Amend the task"),
+        Binding("p", "steer('pause')", "Pause, continue or resume"),
+        Binding("r", "steer('retry')", "Retry a failed step"),
+        Binding("b", "steer('budget')", "Change the budget"),
+        Binding("H", "steer('allow_host')", "Allow a refused host"),
+        Binding("V", "steer('verify')", "Verify and judge again"),
+        Binding("exclamation_mark", "steer('shell')", "Shell in an agent's sandbox"),
+        Binding("ctrl+d", "steer('cancel')", "Cancel the selected turn or the run"),
+        Binding("F", "steer('fork')", "Fork from here"),
+        Binding("R", "replay", "Replay, or back to live"),
+        Binding("comma", "step(-1)", "Replay: one event back"),
+        Binding("full_stop", "step(1)", "Replay: one event on"),
+        Binding("less_than_sign", "leap(-1)", "Replay: a tenth back"),
+        Binding("greater_than_sign", "leap(1)", "Replay: a tenth on"),
+        Binding("space", "play", "Replay: play or stop"),
+        *(Binding(str(one.number), f"pane({one.number})", f"{one.heading} pane") for one in _PANES),
+        Binding("tab", "next_pane(1)", "Next pane"),
+        Binding("shift+tab", "next_pane(-1)", "Previous pane"),
+        Binding("plus", "zoom", "Zoom the pane, or back"),
+        Binding("right_square_bracket", "tab(1)", "Next log tab"),
+        Binding("left_square_bracket", "tab(-1)", "Previous log tab"),
+        Binding("e", "error(1)", "Next error in the log"),
+        Binding("E", "error(-1)", "Previous error in the log"),
+    ]
+
+    def __init__(self, repository: Repository, run: str, *, replay: bool = False) -> None:
+        super().__init__()
+        app = cockpit_of(self)
+        self.feed = feed = Feed(app, repository, run, readonly=app.readonly, remote=app.remote)
+        self.journal, self.logs = JournalPane(feed), LogsPane(feed)
+        self.ladder, self.agents = LadderPane(feed, id="ladder"), AgentsPane(feed, id="agents")
+        self.approvals = ApprovalsPane(feed, id="approvals")
+        self.budget = BudgetPane(feed, id="budget")
+        self._panes: list[Pane] = [
+            self.journal, self.logs, self.ladder, self.approvals, self.budget, self.agents,
+        ]  # fmt: skip
+        self._current: Pane = self.journal
+        self._headline, self._banner = header.Bar(id="headline"), header.Bar(id="banner")
+        self._strip, self._scrubber, self._keys = header.Bar(id="strip"), Scrubber(feed), KeyLine()
+        self._zoomed = False
+        self._others = 0
+        self._drawn: RunState | None = None
+        self._announced: set[str] | None = None
+        if replay:
+            self._scrubber.toggle()
+        feed.start()
+
+    def compose(self) -> ComposeResult:
+        yield from (self._headline, self._banner, self._strip)
+        with Horizontal(id="panes"):
+            yield Vertical(self.journal, self.agents, self.ladder, id="left")
+            yield Vertical(self.budget, self.approvals, self.logs, id="right")
+        yield from (self._scrubber, self._keys)
+
+    def on_mount(self) -> None:
+        self._arrange()
+        self.feed.watch(self, self._changed)
+        self.set_interval(1, self._tick)
+        self.set_interval(_OTHER_RUNS_SECONDS, self._count_other_runs)
+
+    def on_unmount(self) -> None:
+        self.feed.close()
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def on_screen_resume(self) -> None:
+        self._draw()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(event.widget, Pane) and event.widget is not self._current:
+            self._current = event.widget
+            self._arrange()
+
+    # Drawing
+
+    def _arrange(self) -> None:
+        width, height = self.app.size
+        single = self._zoomed or width < _ALL_PANES_FROM[0] or height < _ALL_PANES_FROM[1]
+        with_agents = self._current is self.journal and height >= _AGENTS_BESIDE_FROM
+        self.set_class(single, "-single")
+        self.set_class(single and with_agents and not self._zoomed, "-with-agents")
+        for widget in (*self._panes, *self.query("#left, #right")):
+            widget.set_class(single and widget in (self._current, self._current.parent), "-current")
+        self._draw()
+
+    def _changed(self) -> None:
+        self._announce()
+        if self.feed.state is self._drawn and not self.feed.error:
+            self.logs.draw()
+            self._draw_bars()
+        else:
+            self._draw()
+
+    def _tick(self) -> None:
+        if self.is_current and not self.feed.replaying:
+            self._draw()
+
+    def _draw(self) -> None:
+        self._drawn = self.feed.state
+        for pane in self._panes:
+            pane.draw()
+        self._draw_bars()
+
+    def _draw_bars(self) -> None:
+        feed, width, single = self.feed, self.app.size.width - 2, self.has_class("-single")
+        self._headline.show(header.headline(feed, width, single=single, others=self._others))
+        gate_is_hidden = single and self._current is not self.approvals
+        self._banner.show(*header.banner(feed, width, gate_is_hidden=gate_is_hidden))
+        self._strip.show(*[header.pane_strip(self._panes, self._current, width)] if single else [])
+        self._scrubber.draw()
+        self._keys.show(self._hints())
+
+    def _hints(self) -> list[Hint]:
+        feed, state = self.feed, self.feed.state
+        last = [("?", "keys"), ("q", "detach" if feed.status in LIVE else "quit")]
+        if feed.replaying:
+            play = "space", "stop" if self._scrubber.playing else "play"
+            fork = [("F", "fork here")] * (not cockpit_of(self).readonly)
+            return [play, (",", "back"), (".", "on"), ("R", "live"), *fork, ("<", "far back"), (">", "far on"), *last]  # fmt: skip
+        steers = not feed.readonly
+        offered = [
+            (("a", "gate"), state.open_gates()),
+            *((hint, True) for hint in self._current.hints),
+            (("m", "message"), steers and feed.status in LIVE),
+            (("p", "pause"), steers and feed.status in ("running", "waiting")),
+            (("r", "retry"), steers and state.failed),
+            (("c", "candidates"), state.submissions),
+            (("v", "graph"), True),
+            (("R", "replay"), True),
+            (
+                ("+", "all panes" if self._zoomed else "zoom"),
+                self._zoomed or not self.has_class("-single"),
+            ),
+            (("i", "runs"), True),
+        ]
+        return [*(hint for hint, applies in offered if applies), *last]
+
+    def _announce(self) -> None:
+        """Call the person once for each thing that comes up while they are attached."""
+        if not self.feed.loaded:
+            return
+        calls = self.feed.moment.calls
+        if self._announced is None:
+            self._count_other_runs()
+        elif news := [text for key, text in calls.items() if key not in self._announced]:
+            cockpit_of(self).call_person(f"{self.feed.run}: {news[0]}")
+        self._announced = set(calls)
+
+    def _count_other_runs(self) -> None:
+        def count() -> None:
+            from h5i_tui.control.listing import list_runs
+
+            with suppress(OrchestraError):
+                runs = list_runs(self.feed.repository, readonly=True, skip=self.feed.run)
+                self._others = sum(run.needs_person for run in runs)
+                self.call_later(self._draw_bars)
+
+        self.run_worker(count, group="other runs", thread=True)
+
+    # Moving about
+
+    def action_pane(self, number: int) -> None:
+        self._current = self._panes[number - 1]
+        self._arrange()
+        self.set_focus(self._current)
+
+    def action_next_pane(self, direction: int) -> None:
+        self.action_pane((self._current.number - 1 + direction) % len(self._panes) + 1)
+
+    def action_zoom(self) -> None:
+        self._zoomed = not self._zoomed
+        self._arrange()
+
+    def action_tab(self, direction: int) -> None:
+        self.action_pane(self.logs.number)
+        self.logs.next_tab(direction)
+
+    def action_error(self, direction: int) -> None:
+        self.action_pane(self.logs.number)
+        self.logs.find_error(direction)
+
+    def action_runs(self) -> None:
+        cockpit_of(self).open_runs()
+
+    def action_back(self) -> None:
+        if self._zoomed:
+            self.action_zoom()
+        elif self.feed.replaying:
+            self.action_replay()
+        else:
+            self.action_runs()
+
+    def action_candidates(self) -> None:
+        from h5i_tui.ui.candidates import CandidatesScreen
+
+        self.app.push_screen(CandidatesScreen(self.feed))
+
+    def action_graph(self) -> None:
+        from h5i_tui.ui.graph import GraphScreen
+
+        self.app.push_screen(GraphScreen(self.feed))
+
+    def action_gate(self) -> None:
+        gates = {gate.key: gate.question for gate in self.feed.state.open_gates()}
+        keys = list(gates)
+        if len(keys) > 1:
+            menu = Pick("Which gate?", [f"{key}  {question}" for key, question in gates.items()])
+            self.app.push_screen(menu, lambda at: None if at is None else self._open_gate(keys[at]))
+        elif keys:
+            self._open_gate(keys[0])
+        else:
+            self.notify("No gate is open.", timeout=2)
+
+    def _open_gate(self, key: str) -> None:
+        from h5i_tui.ui.gate import GateScreen
+
+        self.app.push_screen(GateScreen(self.feed, key))
+
+    def on_line_view_moved(self, event: LineView.Moved) -> None:
+        if event.view is self.journal and (step := self.journal.selected):
+            if self.journal.following and step.state == "running":
+                self.logs.follow()
+            else:
+                self.logs.go_to_step(step)
+
+    def on_line_view_chosen(self, event: LineView.Chosen) -> None:
+        from h5i_tui.ui.page import TextScreen
+        from h5i_tui.ui.run import detail
+
+        match subject := getattr(event.view, "selected", None):
+            case Step(key=key) | GateAnswered(key=key) | Gate(key=key) if (
+                key in self.feed.state.gates
+            ):
+                self._open_gate(key)
+            case Step():
+                self.app.push_screen(detail.StepPage(self.feed, subject))
+            case HostRefused():
+                self.action_steer("allow_host")
+            case MergeFileSettled():
+                self.app.push_screen(detail.merged_file_page(subject))
+            case tuple():
+                paths = [look.label(file.path, limit=1000) for file in subject]
+                self.app.push_screen(TextScreen("Merged by git alone", paths))
+            case str():
+                self.action_pane(self.logs.number)
+                self.logs.open_tab(subject)
+
+    def on_logs_pane_chosen(self, event: LogsPane.Chosen) -> None:
+        from h5i_tui.ui.run.detail import log_line_page
+
+        self.app.push_screen(log_line_page(event.line))
+
+    # Replay
+
+    def check_action(self, action: str, parameters: tuple[Any, ...]) -> bool:
+        if action in ("step", "leap", "play"):
+            return self.feed.position is not None
+        return action != "steer" or not (cockpit_of(self).readonly or self.feed.moment.readonly)
+
+    def action_replay(self) -> None:
+        self._scrubber.toggle()
+
+    def action_step(self, by: int) -> None:
+        self._scrubber.step(by)
+
+    def action_leap(self, tenths: int) -> None:
+        self._scrubber.leap(tenths)
+
+    def action_play(self) -> None:
+        self._scrubber.play()
+
+    # Steering
+
+    def action_steer(self, verb: str) -> None:
+        from h5i_tui.ui.run.steering import Steering
+
+        if self.feed.readonly and verb != "fork":
+            self.notify("A replay changes nothing. R goes back to the live run.", timeout=3)
+        elif self.feed.loaded:
+            getattr(Steering(cockpit_of(self), self.feed, *self._selection()), verb)()
+
+    def _selection(self) -> tuple[Step | None, str | None, str | None]:
+        """The step, the agent and the host that a verb is meant for, where that is plain."""
+        step, agent, refusal = self.journal.selected, None, self.approvals.selected
+        if self._current is self.agents or self._current is self.logs:
+            agent = self.logs.source if self._current is self.logs else str(self.agents.selected)
+            step = turns(self.feed).get(agent, step)
+        elif step and not self.journal.following:
+            agent = step.agent
+        elif self.feed.replaying:
+            step = None  # The point of the replay is meant, and not its newest step.
+        return step, agent, refusal.host if isinstance(refusal, HostRefused) else None

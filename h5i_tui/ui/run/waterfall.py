@@ -1,0 +1,49 @@
+"""When steps ran, as bars on one time axis."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from h5i_tui.model.steps import Step
+from h5i_tui.ui import look
+
+_WAITS = ("gate", "sleep")
+_LONGEST_GAP = 0.06
+"""As a share of the time at work. A night at a gate must not squeeze the work to nothing."""
+_GROWTH = 1.2
+
+
+class Waterfall:
+    """An axis that fits these steps, with the stretches in which none of them worked cut short."""
+
+    def __init__(self, steps: Sequence[Step], now: float) -> None:
+        self._now = now
+        spans = [self._span(step) for step in steps]
+        working = [span for span, step in zip(spans, steps, strict=True) if step.op not in _WAITS]
+        self._moments = sorted({moment for span in spans for moment in span})
+        stretches = [
+            (end - start, any(begun <= start < ended for begun, ended in working))
+            for start, end in zip(self._moments, self._moments[1:], strict=False)
+        ]
+        longest_gap = _LONGEST_GAP * sum(length for length, busy in stretches if busy)
+        self._places = [0.0]
+        for length, busy in stretches:
+            self._places.append(self._places[-1] + (length if busy else min(length, longest_gap)))
+        self._length = self._places[-1] or 1.0
+        if any(step.state == "running" and step.op not in _WAITS for step in steps):
+            # Growing in jumps keeps finished bars still between them.
+            self._length = _GROWTH ** math.ceil(math.log(self._length, _GROWTH))
+
+    def bar(self, step: Step, width: int) -> str:
+        start, end = (self._place(moment) * width for moment in self._span(step))
+        indent = min(int(start), width - 1)
+        length = min(end - start, width - indent)
+        if step.op in _WAITS:
+            return " " * indent + "░" * max(1, round(length))
+        return " " * indent + look.bar(max(length, 1 / 8))
+
+    def _span(self, step: Step) -> tuple[float, float]:
+        return step.started_at, max(step.started_at, step.ended_at or self._now)
+
+    def _place(self, moment: float) -> float:
+        return self._places[max(0, bisect_right(self._moments, moment) - 1)] / self._length
