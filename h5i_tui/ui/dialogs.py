@@ -43,7 +43,7 @@ class Dialog(ModalScreen[Answer | None]):
     BINDINGS = [Binding("escape", "dismiss", "Back", show=False)]
     AUTO_FOCUS = "Input, OptionList"
 
-    hints = [("enter", "ok"), ("esc", "back")]
+    confirm_hint = "ok"
 
     def __init__(self, title: str, explanation: str = "", *, classes: str | None = None) -> None:
         super().__init__(classes=classes)
@@ -56,8 +56,8 @@ class Dialog(ModalScreen[Answer | None]):
     def compose(self) -> ComposeResult:
         with Vertical() as box:
             box.border_title = look.label(self._heading)
-            hints = (look.hint(*hint) for hint in self.hints)
-            box.border_subtitle = look.joined(*hints, by="  ")
+            enter = look.hint("enter", self.confirm_hint) if self.confirm_hint else ""
+            box.border_subtitle = look.joined(enter, look.hint("esc", "back"), by="  ")
             if self._explanation:
                 with VerticalScroll(id="explanation"):
                     yield Static(Text("\n").join(look.lines(self._explanation)))
@@ -122,7 +122,7 @@ class Menu(OptionList):
 class Pick(Dialog[int]):
     """One of several options; the answer is its index."""
 
-    hints = [("enter", "choose"), ("esc", "back")]
+    confirm_hint = "choose"
 
     def __init__(
         self, title: str, options: Sequence[str | Text], explanation: str = "", *, first: int = 0

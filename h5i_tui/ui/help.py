@@ -33,7 +33,7 @@ class Action(NamedTuple):
 
 
 def actions(screen: Screen[Any]) -> list[Action]:
-    """All that can be done on that screen now: its own, then the focused widget's, then the rest."""
+    """What can be done there now: the screen's own, the focused widget's, then the app's."""
     keys: dict[tuple[DOMNode, str, str], list[str]] = {}
     for key, (node, binding, *_) in screen.active_bindings.items():
         if (
@@ -62,7 +62,7 @@ class KeysScreen(Dialog[None]):
     """
     AUTO_FOCUS = "TextView"
     BINDINGS = [Binding("question_mark,q", "dismiss", show=False)]
-    hints = [("j k", "scroll"), ("esc", "back")]
+    confirm_hint = ""
 
     def __init__(self, about: Screen[Any]) -> None:
         super().__init__("Keys")

@@ -20,7 +20,7 @@ _TIME, _OUTCOME, _SHORTEST_BAR, _LONGEST_KEY = 6, 9, 6, 44
 _BOOKKEEPING = ("hire", "observe")
 
 
-class JournalPane(LineView, Pane):
+class JournalPane(Pane, LineView):
     number, heading = 1, "Journal"
     BINDINGS = [
         Binding("e", "failure(1)", "Next failed step", show=False),

@@ -51,7 +51,7 @@ class Row(NamedTuple):
     """What Enter acts on."""
 
 
-class ListPane(LineView, Pane):
+class ListPane(Pane, LineView):
     """A pane of few rows, as tall as they are."""
 
     def __init__(self, feed: Feed, *, id: str) -> None:

@@ -165,7 +165,8 @@ class RunScreen(Screen[None]):
         if feed.replaying:
             play = "space", "stop" if self._scrubber.playing else "play"
             fork = [("F", "fork here")] * (not cockpit_of(self).readonly)
-            return [play, (",", "back"), (".", "on"), ("R", "live"), *fork, ("<", "far back"), (">", "far on"), *last]  # fmt: skip
+            leaps = ("<", "far back"), (">", "far on")
+            return [play, (",", "back"), (".", "on"), ("R", "live"), *fork, *leaps, *last]
         steers = not feed.readonly
         offered = [
             (("a", "gate"), state.open_gates()),
