@@ -226,7 +226,7 @@ def allow(
     run: RunArgument,
     host: Annotated[str, typer.Argument(metavar="HOST", help="Such as pypi.org or *.npmjs.org.")],
     always: Annotated[
-        bool, typer.Option("--always", help="Save it for this repository in your settings.")
+        bool, typer.Option("--always", help="Remember it for this repository.")
     ] = False,
     repo: RepoOption = None,
 ) -> None:

@@ -73,7 +73,8 @@ def list_runs(
 ) -> list[RunSummary]:
     """With `archived`, those too. Only runs that have changed are read, and never `skip`."""
     cache_file = repository.local_state / _CACHE_FILE
-    cached, fresh = _read_cache(cache_file), {}
+    cached = _read_cache(cache_file)
+    fresh: dict[str, list[Any]] = {}
     summaries = []
     for run, tip in repository.run_tips().items():
         if run == skip:

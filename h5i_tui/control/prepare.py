@@ -186,7 +186,7 @@ def _with_job(
         )
     rivals = recipe.pattern in ("ensemble", "arena")
     agents = given["agents"] or (earlier.agents if earlier else _detected(settings))
-    defaults = {
+    defaults: dict[str, Any] = {
         "pattern": "split" if recipe.parts else "ensemble" if len(agents) > 1 else "single",
         "agents": agents,
         "verify": earlier.verify if earlier else load_project(repository.root).verify,

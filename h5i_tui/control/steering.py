@@ -10,7 +10,7 @@ from h5i_tui.model import events
 from h5i_tui.model.budget import Budget
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Step
-from h5i_tui.settings.sandbox import host_rule
+from h5i_tui.sandbox.hosts import allow_host_for_repository, checked_host
 
 LONGEST_MESSAGE = 1 << 20
 _STOP_SECONDS = 20.0
@@ -127,15 +127,9 @@ def allow_host(
     repository: Repository, run: str, host: str, *, always: bool = False
 ) -> events.HostAllowed:
     """Let this run's sandboxes reach a host; with `always`, those of later runs here too."""
-    try:
-        rule = host_rule(host)
-    except ValueError as error:
-        problem, _, remedy = str(error).rpartition(". ")
-        raise BadInput(f"{problem}.", remedy=f"{remedy}.") from None
+    rule = checked_host(host)
     with open_run(repository, run) as opened:
         if always:
-            from h5i_tui.sandbox.hosts import allow_host_for_repository
-
             allow_host_for_repository(repository.root, rule)
         return opened.record(events.HostAllowed(by=repository.person(), host=rule))
 

@@ -74,7 +74,7 @@ def gate_lines(opened: OpenRun, gate: Gate) -> list[str]:
     for comment in state.commands_of(Commented):
         if comment.key in (None, gate.key):
             lines.append(f"  comment  {comment.by}: {one_line(comment.text)}")
-    for choice in [("--choice", one) for one in gate.opened.choices] or [()]:
+    for choice in [["--choice", one] for one in gate.opened.choices] or [[]]:
         lines.append(f"  approve  {command(here, 'approve', opened.id, gate.key, *choice)}")
     return [*lines, f"  reject   {command(here, 'reject', opened.id, gate.key)} -m NOTE"]
 

@@ -1,6 +1,6 @@
 """Every command on a small run and on a large one, beside a bare Textual app that starts and exits.
 
-The small run is the demo, waiting at its gate. The large one is the same after 10,000 further steps,
+The small run is the demo, waiting at its gate. The large one is the same with 10,000 more steps,
 in a repository of 500 runs. Times are those of whole processes.
 """
 
