@@ -44,7 +44,7 @@ class Cockpit(App[None]):
         Binding("question_mark", "keys", "Show the keys", show=False),
         Binding("ctrl+p", "command_palette", "Every action, by name", show=False, priority=True),
         Binding("q", "quit", "Detach; the run goes on", show=False),
-        Binding("ctrl+c", "quit", "Detach; the run goes on", show=False, priority=True),
+        Binding("ctrl+c,ctrl+q", "quit", "Detach; the run goes on", show=False, priority=True),
     ]
 
     def __init__(

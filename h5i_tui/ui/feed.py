@@ -24,6 +24,8 @@ from h5i_tui.model.state import RunState, Status
 if TYPE_CHECKING:
     from h5i_tui.control.share import SyncState
 
+wall_clock = time.time
+
 _LOOK_SECONDS = 0.04
 _LOG_SECONDS = 0.2
 """Between repaints of a busy log, which leaves the screen free for keys."""
@@ -100,7 +102,7 @@ class Feed:
     def now(self) -> float:
         """The time that the run's clocks stand at. They stop when nothing drives it."""
         ticks = self.status in LIVE and not self.replaying
-        return max(time.time(), self.state.updated_at) if ticks else self.state.updated_at
+        return max(wall_clock(), self.state.updated_at) if ticks else self.state.updated_at
 
     @property
     def is_current(self) -> bool:

@@ -19,7 +19,7 @@ from h5i_tui.ui.dialogs import Dialog
 from h5i_tui.ui.lines import TextView
 
 _KEY_NAMES = {
-    "escape": "esc", "pagedown": "pgdn", "pageup": "pgup",
+    "slash": "/", "plus": "+", "escape": "esc", "pagedown": "pgdn", "pageup": "pgup",
     "up": "↑", "down": "↓", "left": "←", "right": "→",
 }  # fmt: skip
 _TEXTUALS_OWN = ("scroll_", "page_", "screen.copy_text", "help_quit")

@@ -39,7 +39,6 @@ STATES = {
 """The glyph and style of each state of a run, a step or a gate."""
 
 _AGENT_STYLES = ("magenta", "blue", "cyan", "bright_magenta", "bright_blue", "bright_cyan")
-_EIGHTHS = " ▏▎▍▌▋▊▉█"
 _HEIGHTS = "▁▂▃▄▅▆▇█"
 
 
@@ -90,15 +89,10 @@ def hint(key: str, action: str) -> Text:
     return Text.assemble((key, KEY), " ", (action, MUTED))
 
 
-def bar(cells: float) -> str:
-    """A bar that long, to an eighth of a cell."""
-    whole, eighths = divmod(round(cells * 8), 8)
-    return "█" * whole + _EIGHTHS[eighths].strip()
-
-
 def gauge(fraction: float, width: int) -> Text:
     style = BAD if fraction >= 0.95 else ATTENTION if fraction >= 0.75 else GOOD
-    filled = bar(min(max(fraction, 0.0), 1.0) * width)
+    whole, half = divmod(round(min(max(fraction, 0.0), 1.0) * width * 2), 2)
+    filled = "━" * whole + "╸" * half
     return Text.assemble((filled, style), ("·" * (width - len(filled)), MUTED))
 
 

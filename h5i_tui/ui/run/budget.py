@@ -121,7 +121,7 @@ class BudgetPane(ListPane):
             return []
         if measure == "seconds":
             left = seconds_left(state, now)
-            return [] if left is None else [Text(f"~{format.age(left)} left at this rate")]
+            return [] if left is None else [Text(f"~{format.age(left)} left")]
         if measure not in _ALWAYS_SHOWN or not any(rates := burn(state, measure, now)):
             return []
         per_minute = format.amount(measure, max(0.0, sum(rates)) / _SPARKS * 60)

@@ -68,8 +68,8 @@ def _merge_rows(files: list[MergeFileSettled], width: int) -> Iterable[Row]:
     path_width = max(8, min(longest, width - _CLIMB_WIDTH - 2))
 
     def row(path: Text, rung: Rung, remark: Text) -> Text:
-        cells = look.fit(path, path_width), look.fit(climb(rung), _CLIMB_WIDTH)
-        has_room = width - path_width - _CLIMB_WIDTH > 9
+        cells = look.fit(path, path_width), climb(rung)
+        has_room = width - path_width - cells[1].cell_len > 10
         return look.fit(look.joined(*cells, remark if has_room else "", by="  "), width)
 
     for file in conflicted:

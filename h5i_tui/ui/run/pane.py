@@ -39,7 +39,7 @@ class Pane(Lines):
         labels = look.joined(name, beside or "", by="  "), below or Text()
         if labels != self._frame:
             self._frame = labels
-            self.border_title, self.border_subtitle = labels
+            self.border_title, self.border_subtitle = labels[0], labels[1] or None
 
     def on_resize(self) -> None:
         self.draw()
@@ -70,7 +70,7 @@ class ListPane(Pane, LineView):
 
     def draw(self) -> None:
         before = self.selected
-        self._rows = list(self.rows(self.row_width))
+        self._rows = list(self.rows(self.row_width - 1))
         if self.cursor >= len(self._rows) or self.selected != before:
             # Rows came or went: the cursor stays with its subject, not with its number.
             subjects = [row.subject for row in self._rows]

@@ -5,7 +5,6 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from h5i_tui.model.steps import Step
-from h5i_tui.ui import look
 
 _WAITS = ("gate", "sleep")
 _LONGEST_GAP = 0.06
@@ -40,7 +39,7 @@ class Waterfall:
         length = min(end - start, width - indent)
         if step.op in _WAITS:
             return " " * indent + "░" * max(1, round(length))
-        return " " * indent + look.bar(max(length, 1 / 8))
+        return " " * indent + ("▆" * round(length) or "▖")
 
     def _span(self, step: Step) -> tuple[float, float]:
         return step.started_at, max(step.started_at, step.ended_at or self._now)
