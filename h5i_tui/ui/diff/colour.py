@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from os.path import commonprefix
 from pathlib import PurePosixPath
 
 from pygments.lexer import Lexer
@@ -90,7 +89,15 @@ def changed_words(lines: Sequence[DiffLine], texts: Sequence[str], at: int) -> r
     if removed != added or not 0 < removed <= _LONGEST_PAIRED:
         return range(0)
     own, other = texts[at], texts[at + (removed if signs[here] == "-" else -removed)]
-    head = len(commonprefix([own, other]))
-    tail = len(commonprefix([own[head:][::-1], other[head:][::-1]]))
+    if len(own) > _LONGEST_LEXED:
+        return range(0)
+    head = _shared(own, other)
+    tail = _shared(own[head:][::-1], other[head:][::-1])
     alike = head + tail - (len(own) - len(own.lstrip())) > len(own.strip()) / 3
     return range(head, len(own) - tail) if alike else range(0)
+
+
+def _shared(one: str, other: str) -> int:
+    """How many characters both begin with."""
+    pairs = zip(one, other, strict=False)
+    return next((at for at, (a, b) in enumerate(pairs) if a != b), min(len(one), len(other)))

@@ -1,0 +1,157 @@
+"""All that a person should know before they answer, as lines of text."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from h5i_tui.control import standings
+from h5i_tui.control.attention import Concern
+from h5i_tui.model import format as fmt
+from h5i_tui.model.events import Commented, GateAnswered, GateOpened
+from h5i_tui.model.records import Artifact, Verification
+from h5i_tui.model.state import RunState
+from h5i_tui.model.steps import Gate
+from h5i_tui.ui import look
+from h5i_tui.ui.feed import Feed
+from h5i_tui.ui.run.words import delivery
+from h5i_tui.ui.sheet import fact, indented
+
+_SHORT_QUESTION = 5
+_PATHS_NAMED = 4
+_TESTS = {
+    "passed": ("✓", look.GOOD),
+    "failed": ("✗", look.BAD),
+    "could not run": ("✗", look.BAD),
+    "not tested": ("!", look.ATTENTION),
+}
+
+
+def target(state: RunState) -> str | None:
+    """The branch that an approved candidate lands on: a job's own, else the one it began on."""
+    recipe = (state.worker.recipe if state.worker else None) or {}
+    branch = recipe.get("branch") or (state.created.branch if state.created else None)
+    return str(branch) if branch else None
+
+
+def tests_mark(check: Verification | None) -> Text:
+    word = standings.tests_word(check)
+    mark, style = _TESTS[word]
+    return Text.assemble((f"{mark} {word}", style))
+
+
+def concern_lines(concerns: Sequence[Concern]) -> Iterator[Text]:
+    for concern in concerns:
+        more = len(concern.paths) - _PATHS_NAMED
+        paths = ", ".join(concern.paths[:_PATHS_NAMED]) + f" and {more} more" * (more > 0)
+        yield Text.assemble(
+            (f"! {concern.summary}", look.ATTENTION), "  ", look.label(paths, look.MUTED, 400)
+        )
+
+
+def evidence(
+    feed: Feed, shown: GateOpened, concerns: Sequence[Concern], message: str
+) -> list[Text]:
+    """A long question comes after the facts, which it would push out of sight."""
+    state, question = feed.state, look.lines(shown.question)
+    artifact = state.submissions.get(shown.artifact or "")
+    is_long = len(question) > _SHORT_QUESTION
+    lines = [*_answers(feed, shown), look.label(question[0].plain, look.STRONG, 4000)]
+    if is_long:
+        lines.append(Text(f"All {len(question):,} lines of the question are below.", look.MUTED))
+    else:
+        lines += question[1:]
+    lines += [Text(), *_about(state, shown, artifact), *concern_lines(concerns)]
+    lines += [fact("commit", look.label(message.partition("\n")[0]))] if message else []
+    lines += _comments(state, shown)
+    if is_long:
+        lines += [Text(), *question]
+    if artifact and artifact.summary:
+        said = look.label(f"{artifact.owner_agent} says:", look.MUTED)
+        lines += [Text(), said, *indented(look.lines(artifact.summary))]
+    return lines
+
+
+def _about(state: RunState, shown: GateOpened, artifact: Artifact | None) -> Iterator[Text]:
+    if shown.to:
+        yield fact("for", look.label(shown.to))
+    if shown.tree:
+        tree = Text(f"tree {shown.tree[:10]}", look.ACTIVE)
+        yield fact(
+            "lands",
+            Text.assemble(tree, " on ", look.label(target(state) or "a new branch", look.STRONG)),
+        )
+    if artifact:
+        name = standings.candidate_names(state)[artifact.id]
+        size = fmt.change(artifact.files_changed, artifact.insertions, artifact.deletions)
+        yield fact("work of", look.label(name), size, look.label(shown.binding, look.MUTED))
+        yield from _tests(state, artifact)
+        reviews = [one for one in state.reviews.values() if artifact.id in one.referenced_artifacts]
+        if reviews:
+            yield fact(
+                "reviews",
+                *(
+                    look.label(
+                        standings.review_line(one), look.GOOD if one.approved else look.ATTENTION
+                    )
+                    for one in reviews
+                ),
+            )
+    yield fact(
+        "cost",
+        f"{fmt.cost(state.spend)} so far",
+        f"{fmt.count(state.spend.tokens)} tokens",
+        fmt.age(state.seconds),
+    )
+
+
+def _tests(state: RunState, artifact: Artifact) -> Iterator[Text]:
+    check, before = state.verification_of(artifact), standings.baseline(state)
+    yield fact(
+        "tests",
+        Text.assemble(tests_mark(check), " on this tree"),
+        look.label(shlex.join(check.command) if check else "", limit=80),
+        "sealed" if check and check.sealed else "",
+        look.label(f"{standings.tests_word(before)} on the base" if before else "", look.MUTED),
+    )
+
+
+def _answers(feed: Feed, shown: GateOpened) -> Iterator[Text]:
+    """What has become of the gate since it was asked."""
+    gate = feed.state.gates.get(shown.key)
+    if gate is None:
+        return
+    lines = []
+    if not asks_the_same(gate, shown):
+        lines.append(Text("! This gate has changed since you opened it.", f"bold {look.BAD}"))
+    elif gate.state == "withdrawn":
+        lines.append(Text("○ This question was withdrawn. It needs no answer.", look.ATTENTION))
+    for answer in feed.state.commands_of(GateAnswered):
+        if answer.key == shown.key and answer.tree == shown.tree:
+            lines.append(_answer(feed, gate, answer))
+            lines += indented(look.lines(answer.note)) if answer.note else []
+    yield from [*lines, Text()] if lines else ()
+
+
+def _answer(feed: Feed, gate: Gate, answer: GateAnswered) -> Text:
+    words = standings.answer_line(gate, answer)
+    if answer != gate.answer:
+        taken = feed.state.taken.get(answer.id)
+        return look.joined(
+            look.label(f"○ {words}", look.MUTED), look.label(taken.refused if taken else "")
+        )
+    mark, style = look.STATES[gate.state]
+    return look.joined(look.label(f"{mark} {words}", f"bold {style}"), delivery(feed, answer))
+
+
+def _comments(state: RunState, shown: GateOpened) -> Iterator[Text]:
+    for comment in state.commands_of(Commented):
+        if comment.key in (None, shown.key):
+            first, *rest = look.lines(comment.text)
+            yield fact("comment", Text.assemble(look.label(comment.by, look.ACCENT), ": ", first))
+            yield from indented(rest, 9)
+
+
+def asks_the_same(gate: Gate, shown: GateOpened) -> bool:
+    now = gate.opened
+    return (now.tree, now.question, now.choices) == (shown.tree, shown.question, shown.choices)

@@ -1,0 +1,162 @@
+"""What to draw: the boxes and links of a run's steps, and of a flow."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from graphlib import TopologicalSorter
+from heapq import heappop, heappush
+from typing import NamedTuple
+
+from rich.cells import cell_len
+
+from h5i_tui.flows.graph import Graph
+from h5i_tui.flows.progress import FlowProgress
+from h5i_tui.flows.spec import Edge
+from h5i_tui.model import format as fmt
+from h5i_tui.model import trace
+from h5i_tui.model.steps import Step
+from h5i_tui.model.text import one_line
+from h5i_tui.ui.feed import Feed
+from h5i_tui.ui.graph.layout import GAP, Link
+from h5i_tui.ui.run.words import step_state
+
+BOOKKEEPING = ("hire", "freeze", "observe", "sleep")
+
+_LONGEST_TITLE = 26
+_GRAVEST_FIRST = ("lost", "open", "running", "failed", "rejected", "interrupted", "queued")
+
+
+class Node(NamedTuple):
+    id: str
+    layer: int
+    state: str
+    """A key of `look.STATES`."""
+    title: str
+    facts: str
+    steps: tuple[str, ...]
+
+    @property
+    def width(self) -> int:
+        """Odd, so that it has a middle."""
+        return max(cell_len(self.title) + 6, cell_len(self.facts) + 4, 11) | 1
+
+
+class Picture(NamedTuple):
+    nodes: Sequence[Node] = ()
+    links: Sequence[Link] = ()
+
+
+def of_steps(feed: Feed, steps: Sequence[Step], edges: Iterable[trace.Edge], width: int) -> Picture:
+    """Where a layer is wider than `width`, its steps of one kind become one box."""
+    order = {step.key: at for at, step in enumerate(steps)}
+    inputs: dict[str, dict[str, str]] = {key: {} for key in order}
+    for source, target, via in edges:
+        if source in order and order[source] < order.get(target, -1):
+            inputs[target][source] = "influence" if via else "data"
+    layers: dict[int, list[Node]] = defaultdict(list)
+    for step, layer in zip(steps, _layers(steps, inputs), strict=True):
+        facts = " ".join([trace.outcome(feed.state, step), *trace.price(step)[1:]])
+        title, state = one_line(step.key, _LONGEST_TITLE), step_state(feed, step)
+        layers[layer].append(
+            Node(step.key, layer, state, title, one_line(facts, _LONGEST_TITLE), (step.key,))
+        )
+    nodes = [node for layer in layers.values() for node in _fitted(feed, layer, width)]
+    box_of = {key: node.id for node in nodes for key in node.steps}
+    kinds: dict[tuple[str, str], str] = {}
+    for target, sources in inputs.items():
+        for source, kind in sources.items():
+            if kinds.get(pair := (box_of[source], box_of[target])) != "influence":
+                kinds[pair] = kind
+    return Picture(nodes, [Link(*pair, kind) for pair, kind in kinds.items()])
+
+
+def _layers(steps: Sequence[Step], inputs: dict[str, dict[str, str]]) -> list[int]:
+    """A step goes below its inputs. One with none is tied to the deepest that had ended by then."""
+    depth: dict[str, int] = {}
+    unfinished: list[tuple[int, str]] = []
+    deepest: str | None = None
+    for step in steps:
+        while unfinished and unfinished[0][0] < step.start_position:
+            key = heappop(unfinished)[1]
+            deepest = key if deepest is None or depth[key] >= depth[deepest] else deepest
+        if not inputs[step.key] and (earlier := step.parent if step.parent in depth else deepest):
+            inputs[step.key][earlier] = "order"
+        depth[step.key] = 1 + max((depth[key] for key in inputs[step.key]), default=-1)
+        if step.end_position is not None:
+            heappush(unfinished, (step.end_position, step.key))
+    return list(depth.values())
+
+
+def _fitted(feed: Feed, layer: list[Node], width: int) -> list[Node]:
+    if sum(node.width + GAP for node in layer) - GAP <= width:
+        return layer
+    by_op: dict[str, list[Node]] = defaultdict(list)
+    for node in layer:
+        by_op[feed.state.steps[node.id].op].append(node)
+    return [_group(op, nodes) if len(nodes) > 1 else nodes[0] for op, nodes in by_op.items()]
+
+
+def _group(op: str, nodes: list[Node]) -> Node:
+    states = Counter(node.state for node in nodes)
+    state = next((one for one in _GRAVEST_FIRST if one in states), "done")
+    facts = ", ".join(f"{count} {name}" for name, count in states.most_common(3))
+    keys = tuple(node.id for node in nodes)
+    return Node(keys[0], nodes[0].layer, state, f"{op} ×{len(nodes)}", facts, keys)
+
+
+def of_flow(feed: Feed, flow: FlowProgress) -> Picture:
+    """Links that were taken are "data", and the others "idle"."""
+    graph = Graph(flow.spec)
+    hops = {(link.source, link.target): _edge_label(flow, link.edge) for link in graph.links}
+    above: dict[str, set[str]] = {name: set() for name in graph.nodes}
+    for source, targets in graph.forward.items():
+        for target in targets:
+            above[target].add(source)
+    for child, parent in graph.parents.items():
+        if _has_root(graph, child):
+            above[child].add(parent)
+            hops[parent, child] = f"×{flow.taken[parent, child]}" * bool(flow.taken[parent, child])
+    depth: dict[str, int] = {}
+    for name in TopologicalSorter(above).static_order():
+        depth[name] = 1 + max((depth[other] for other in above[name]), default=-1)
+    steps: dict[str, list[str]] = defaultdict(list)
+    for step in feed.state.steps.values():
+        if step.op != "hire":
+            steps[step.agent or step.key.partition("/")[0]].append(step.key)
+    nodes = []
+    for name, node in graph.nodes.items():
+        state, visits, spend, _ = flow.nodes[name]
+        kind = node.kind.removeprefix("llm_").removeprefix("human_")
+        facts = f"{fmt.cost(spend)} {fmt.count(spend.tokens)} tok" if spend.tokens else kind
+        title = one_line(name, _LONGEST_TITLE) + f" ×{visits}" * (visits > 1)
+        shown = "lost" if state == "running" and feed.moment.worker_lost else state
+        nodes.append(
+            Node(
+                name,
+                depth[name],
+                "queued" if state == "idle" else shown,
+                title,
+                facts,
+                tuple(steps[name]),
+            )
+        )
+    links = [
+        Link(*hop, "data" if flow.taken[hop] else "idle", label) for hop, label in hops.items()
+    ]
+    return Picture(nodes, links)
+
+
+def _has_root(graph: Graph, name: str) -> bool:
+    """False in a ring of supervisors, which only a fetched journal can hold."""
+    for _ in graph.nodes:
+        if name not in graph.parents:
+            return True
+        name = graph.parents[name]
+    return False
+
+
+def _edge_label(flow: FlowProgress, edge: Edge) -> str:
+    hop = edge.source, edge.target
+    alike = [one.when for one in flow.spec.edges if (one.source, one.target) == hop and one.when]
+    laps = f"×{flow.taken[hop]}, cap {edge.max_iterations}" if edge.max_iterations else ""
+    words = one_line("|".join(alike), 24), laps, "reached" * (hop in flow.capped)
+    return " ".join(filter(None, words))
