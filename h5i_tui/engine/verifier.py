@@ -89,7 +89,7 @@ async def _run(
         excerpt.add(session.journal.secrets.redact_text(text))
 
     workspace = await session.workspace()
-    session.log.write(VERIFIER, key, "tool", f"$ {shlex.join(argv)}")
+    session.log.write(VERIFIER, key, "tool", shlex.join(argv))
     outcome = await workspace.run_check(
         commit,
         argv,
