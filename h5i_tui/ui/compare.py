@@ -16,7 +16,7 @@ from h5i_tui.ui import look
 from h5i_tui.ui.app import cockpit_of
 from h5i_tui.ui.diff import DiffPane, DiffScreen
 from h5i_tui.ui.lines import wrap
-from h5i_tui.ui.sheet import BACK_HINTS, Prose, Sheet
+from h5i_tui.ui.page import BACK_HINTS, Page, Prose
 
 Place = tuple[Repository, str]
 
@@ -24,7 +24,7 @@ _NAMES = 8
 _FIGURE, _BAR = 14, 20
 
 
-class CompareScreen(Sheet[None]):
+class CompareScreen(Page[None]):
     DEFAULT_CSS = """
     CompareScreen #figures { height: auto; max-height: 60vh; }
     CompareScreen #results, CompareScreen #results > * { height: 1fr; width: 1fr; }

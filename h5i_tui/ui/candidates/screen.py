@@ -25,12 +25,12 @@ from h5i_tui.ui.candidates.ranking import Ranking
 from h5i_tui.ui.dialogs import Confirm, Prompt
 from h5i_tui.ui.diff.pane import DIFF_HINTS, DiffPane
 from h5i_tui.ui.feed import Feed
-from h5i_tui.ui.sheet import BACK_HINTS, Prose, Sheet
+from h5i_tui.ui.page import BACK_HINTS, Page, Prose
 
 _TEXT_TABS = {"reviews": tabs.reviews, "tests": tabs.tests, "ballots": tabs.ballots}
 
 
-class CandidatesScreen(Sheet[None]):
+class CandidatesScreen(Page[None]):
     DEFAULT_CSS = """
     CandidatesScreen Ranking { max-height: 36vh; }
     CandidatesScreen.-low Ranking:blur { max-height: 3; }

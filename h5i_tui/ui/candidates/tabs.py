@@ -14,8 +14,8 @@ from h5i_tui.model.state import RunState
 from h5i_tui.ui import look
 from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.gate.evidence import concern_lines, tests_mark
+from h5i_tui.ui.page import fact, indented
 from h5i_tui.ui.run.detail import section
-from h5i_tui.ui.sheet import fact, indented
 
 
 def summary(feed: Feed, one: Standing, concerns: Sequence[Concern]) -> Iterator[Text]:

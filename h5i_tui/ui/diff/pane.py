@@ -21,7 +21,7 @@ from h5i_tui.ui.diff.colour import lexer_for
 from h5i_tui.ui.diff.document import Document, Place
 from h5i_tui.ui.diff.view import DiffView, size_of
 from h5i_tui.ui.lines import LineView
-from h5i_tui.ui.sheet import BACK_HINTS, Sheet
+from h5i_tui.ui.page import BACK_HINTS, Page
 
 DIFF_HINTS = [("J", "next file"), ("f", "files"), ("/", "search")]
 
@@ -183,7 +183,7 @@ class DiffPane(Horizontal):
         self.view.border_subtitle = look.label(where)
 
 
-class DiffScreen(Sheet[None]):
+class DiffScreen(Page[None]):
     AUTO_FOCUS = "DiffView"
 
     def __init__(self, repository: Repository, base: str, commit: str, title: str) -> None:

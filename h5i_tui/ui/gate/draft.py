@@ -29,7 +29,7 @@ class Draft:
             self.comments.pop(place, None)
 
     def with_comments(self, words: str) -> str:
-        """The words, then each comment on the diff under its file, its line and that line's code."""
+        """The words, then each comment on the diff under its file, line and code."""
         paragraphs = [words] if words else []
         for place, text in sorted(self.comments.items()):
             quote = f"> {self.code[place]}\n" if self.code[place] else ""

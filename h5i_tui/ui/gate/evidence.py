@@ -14,8 +14,8 @@ from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Gate
 from h5i_tui.ui import look
 from h5i_tui.ui.feed import Feed
+from h5i_tui.ui.page import fact, indented
 from h5i_tui.ui.run.words import delivery
-from h5i_tui.ui.sheet import fact, indented
 
 _SHORT_QUESTION = 5
 _PATHS_NAMED = 4

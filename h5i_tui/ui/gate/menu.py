@@ -16,7 +16,7 @@ class Offer(NamedTuple):
 
 
 class AnswerMenu(Menu):
-    """The first offer must answer nothing: the menu rests there, and returns there when in doubt."""
+    """The first offer must answer nothing: the menu rests there, and returns when in doubt."""
 
     DEFAULT_CSS = """
     AnswerMenu { padding: 0 1; scrollbar-size-vertical: 1; }

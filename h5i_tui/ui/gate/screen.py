@@ -25,13 +25,12 @@ from h5i_tui.ui.gate.answering import Answering
 from h5i_tui.ui.gate.evidence import asks_the_same, evidence
 from h5i_tui.ui.gate.menu import AnswerMenu, Offer
 from h5i_tui.ui.keys import Hint
-from h5i_tui.ui.run.detail import Page
-from h5i_tui.ui.sheet import BACK_HINTS, Prose, Sheet
+from h5i_tui.ui.page import BACK_HINTS, Page, Prose, TextScreen
 
 _ALL_AT_ONCE_FROM = (100, 28)
 
 
-class GateScreen(Sheet[None]):
+class GateScreen(Page[None]):
     DEFAULT_CSS = """
     GateScreen #asking { layout: horizontal; height: auto; }
     GateScreen #evidence { width: 1fr; height: auto; min-height: 9; max-height: 42vh; }
@@ -276,4 +275,4 @@ class GateScreen(Sheet[None]):
     def action_tests(self) -> None:
         if check := self._check:
             output = look.lines(check.output or check.failure or "It printed nothing.", colour=True)
-            self.app.push_screen(Page(describe_verification(check), output))
+            self.app.push_screen(TextScreen(describe_verification(check), output))

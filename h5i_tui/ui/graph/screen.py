@@ -19,9 +19,9 @@ from h5i_tui.ui.gate import GateScreen
 from h5i_tui.ui.graph import pictures
 from h5i_tui.ui.graph.pictures import Node
 from h5i_tui.ui.graph.view import KINDS, GraphView
+from h5i_tui.ui.page import BACK_HINTS, Page, Prose
 from h5i_tui.ui.run.detail import StepPage, section
 from h5i_tui.ui.run.words import step_state
-from h5i_tui.ui.sheet import BACK_HINTS, Prose, Sheet
 
 _PAGE = 600
 _LISTED = 60
@@ -30,7 +30,7 @@ _LEGEND = {"data": "─ uses", "influence": "┄ influence", "order": "┄ then"
 _FLOW_LEGEND = {"data": "─ taken", "idle": "┄ not taken"}
 
 
-class GraphScreen(Sheet[None]):
+class GraphScreen(Page[None]):
     DEFAULT_CSS = """
     GraphScreen GraphView { width: 1fr; }
     GraphScreen Prose { width: 28%; min-width: 32; max-width: 56; display: none; }

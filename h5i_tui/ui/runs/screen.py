@@ -17,20 +17,21 @@ from h5i_tui.ui import look
 from h5i_tui.ui.app import cockpit_of
 from h5i_tui.ui.dialogs import Confirm
 from h5i_tui.ui.keys import Hint
+from h5i_tui.ui.page import Page, Prose, error_lines
 from h5i_tui.ui.runs.table import RunTable, details, identity
-from h5i_tui.ui.sheet import Prose, Sheet, error_lines
 
 _LOOK_SECONDS = 2
 _RESUMABLE = ("paused", "stopped", "lost", "failed")
 
 
-class RunsScreen(Sheet[None]):
+class RunsScreen(Page[None]):
     DEFAULT_CSS = """
     RunsScreen RunTable { height: 1fr; }
     RunsScreen #details { height: 8; }
     RunsScreen #welcome { height: 1fr; content-align: center middle; display: none; padding: 0 1; }
     RunsScreen.-empty #welcome { display: block; }
-    RunsScreen.-empty RunTable, RunsScreen.-empty #details, RunsScreen.-low #details { display: none; }
+    RunsScreen.-empty RunTable, RunsScreen.-empty #details,
+    RunsScreen.-low #details { display: none; }
     """
     AUTO_FOCUS = "RunTable"
     BINDINGS = [
@@ -204,7 +205,8 @@ class RunsScreen(Sheet[None]):
 
         if (run := self._table.selected) and (place := self._locate()):
             cockpit_of(self).open_run(*place)
-            assert isinstance(opened := self.app.screen, RunScreen)
+            opened = self.app.screen
+            assert isinstance(opened, RunScreen)
             self.app.push_screen(GateScreen(opened.feed, run.gates[0].key))
 
     def action_fork(self) -> None:

@@ -10,7 +10,7 @@ from h5i_tui.control.listing import RunSummary
 from h5i_tui.model import format as fmt
 from h5i_tui.ui import look
 from h5i_tui.ui.lines import LineView
-from h5i_tui.ui.sheet import fact
+from h5i_tui.ui.page import fact
 
 _STATE_WIDTH = 13
 _COST_FROM, _WORDS_FROM, _AGENTS_FROM = 50, 60, 130

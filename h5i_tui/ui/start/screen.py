@@ -15,12 +15,12 @@ from h5i_tui.ui import look
 from h5i_tui.ui.app import cockpit_of
 from h5i_tui.ui.dialogs import LineInput
 from h5i_tui.ui.editor import Paragraphs
-from h5i_tui.ui.sheet import Sheet, error_lines
+from h5i_tui.ui.page import Page, error_lines
 from h5i_tui.ui.start.choice import Choice
 from h5i_tui.ui.start.form import FIELDS, JOBS, LANDINGS, recipe_from
 
 
-class StartScreen(Sheet[str]):
+class StartScreen(Page[str]):
     """Backing out gives the task as typed, so that it can be offered again."""
 
     DEFAULT_CSS = """

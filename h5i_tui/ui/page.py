@@ -38,21 +38,21 @@ class Heading(Widget):
         return look.spread(self._left, self._right if fits else Text(), self.size.width)
 
 
-class Sheet(Screen[Result | None]):
+class Page(Screen[Result | None]):
     """Give `panes`. The classes -narrow, -medium and -wide, -low and -tall follow the size."""
 
     SCOPED_CSS = False
     DEFAULT_CSS = """
-    Sheet .framed {
+    Page .framed {
         background: $background;
         border: round $border-blurred;
         border-title-color: $foreground; border-subtitle-color: $foreground;
     }
-    Sheet .framed:focus, Sheet .framed:focus-within {
+    Page .framed:focus, Page .framed:focus-within {
         border: round $primary; border-title-color: $primary; border-title-style: bold;
     }
-    Sheet:ansi .framed:focus, Sheet:ansi .framed:focus-within { border: heavy $primary; }
-    Sheet Lines { background: $background; }
+    Page:ansi .framed:focus, Page:ansi .framed:focus-within { border: heavy $primary; }
+    Page Lines { background: $background; }
     """
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (60, "-medium"), (100, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-low"), (20, "-tall")]
@@ -104,6 +104,19 @@ class Prose(TextView):
         subtitle = f"↓ {below:,} more" if below > 0 else None
         if subtitle != self.border_subtitle:
             self.border_subtitle = subtitle
+
+
+class TextScreen(Page[None]):
+    """Any long text, on a screen of its own."""
+
+    def __init__(self, title: str, lines: Sequence[Text]) -> None:
+        super().__init__()
+        self.heading.show(look.label(title, look.STRONG))
+        self.key_line.show([("/", "search"), ("y", "copy"), *BACK_HINTS])
+        self._lines = lines
+
+    def panes(self) -> ComposeResult:
+        yield TextView(self._lines, classes="framed")
 
 
 def fact(name: str, *parts: Text | str) -> Text:
