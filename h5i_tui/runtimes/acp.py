@@ -5,8 +5,11 @@ import json
 from h5i_tui.errors import TurnFailed, suggest
 from h5i_tui.model.budget import Spend
 from h5i_tui.runtimes.channel import CLIENT, Refusal
+from h5i_tui.runtimes.failures import (
+    ConversationGone,
+)
 from h5i_tui.runtimes.instructions import project_instructions
-from h5i_tui.runtimes.session import Agent, ConversationGone, Session, describe_call
+from h5i_tui.runtimes.session import Agent, Session, describe_call
 from h5i_tui.runtimes.streams import Json, count, figure, parse_object, string, table, tables
 from h5i_tui.runtimes.turn import Turn, TurnHost
 from h5i_tui.sandbox.access import Box
@@ -57,7 +60,7 @@ class AcpSession(Session):
             )
             stop = (await self._prompt_result()).get("stopReason")
         except Refusal as refusal:
-            status = 401 if refusal.code == _AUTHENTICATION_REQUIRED else None
+            status = 401 if refusal.code == _AUTHENTICATION_REQUIRED else 0
             raise self.failure(*self._last_error or (str(refusal), status)) from None
         if stop != "end_turn":
             raise self.failure(f"it stopped early ({stop})")

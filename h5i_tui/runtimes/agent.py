@@ -8,7 +8,12 @@ from datetime import datetime
 import anyio
 
 from h5i_tui.errors import TurnFailed
-from h5i_tui.runtimes.session import Agent, ConversationGone, Overloaded, Session, UsageLimit
+from h5i_tui.runtimes.failures import (
+    ConversationGone,
+    Overloaded,
+    UsageLimit,
+)
+from h5i_tui.runtimes.session import Agent, Session
 from h5i_tui.runtimes.setup import Setup
 from h5i_tui.runtimes.streams import Json
 from h5i_tui.runtimes.turn import Confided, Logged, Turn, TurnHost, Waiting

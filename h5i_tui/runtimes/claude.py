@@ -4,9 +4,14 @@ from functools import reduce
 from uuid import uuid4
 
 from h5i_tui.model.budget import Spend
+from h5i_tui.runtimes.failures import (
+    UNREACHABLE,
+    ConversationGone,
+    UsageLimit,
+)
 from h5i_tui.runtimes.instructions import project_instructions
 from h5i_tui.runtimes.pricing import price
-from h5i_tui.runtimes.session import Agent, ConversationGone, Session, UsageLimit, describe_call
+from h5i_tui.runtimes.session import Agent, Session, describe_call
 from h5i_tui.runtimes.streams import Json, count, figure, string, table, tables
 from h5i_tui.runtimes.turn import Delivered, Message, Turn, TurnHost
 from h5i_tui.runtimes.wire import merge_usage, read_usage
@@ -85,7 +90,7 @@ class ClaudeSession(Session):
         not_started = result.get("startup_failure_reason") or "No conversation found" in detail
         if self.turn.conversation and not_started:
             raise ConversationGone
-        failure = self.failure(detail, result.get("api_error_status"))
+        failure = self.failure(detail, count(result, "api_error_status"))
         raise UsageLimit(failure, self._limit_resets) if self._limit_resets else failure
 
     async def _say(self, uuid: str, text: str) -> None:
@@ -103,7 +108,7 @@ class ClaudeSession(Session):
             case {"type": "system", "subtype": "init", "session_id": str(session)}:
                 self.remember(session)
             case {"type": "system", "subtype": "api_retry"}:
-                status = count(message, "error_status") or None
+                status = count(message, "error_status") or UNREACHABLE
                 detail = self._proxy_said or string(message.get("error"))
                 self.request_failed(status, detail, count(message, "attempt"))
             case {"type": "command_lifecycle", "command_uuid": str(uuid), "state": state}:

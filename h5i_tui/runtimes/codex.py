@@ -1,15 +1,14 @@
 """Codex, over the JSON-RPC protocol of `codex app-server`."""
 
 from h5i_tui.runtimes.channel import CLIENT, Refusal
-from h5i_tui.runtimes.instructions import project_instructions
-from h5i_tui.runtimes.session import (
-    Agent,
+from h5i_tui.runtimes.failures import (
+    UNREACHABLE,
     ConversationGone,
     Overloaded,
-    Session,
     UsageLimit,
-    describe_call,
 )
+from h5i_tui.runtimes.instructions import project_instructions
+from h5i_tui.runtimes.session import Agent, Session, describe_call
 from h5i_tui.runtimes.setup import STAND_IN_KEY
 from h5i_tui.runtimes.streams import Json, count, string, table, tables
 from h5i_tui.runtimes.turn import Delivered, Message, Turn, TurnHost
@@ -98,6 +97,10 @@ class CodexSession(Session):
         }
         for api in self.agent.login.apis:
             provider: Json = {"name": "h5i-tui", "base_url": self.box.model_url(api.name)}
+            provider |= {
+                "request_max_retries": 0,
+                "stream_max_retries": 10,
+            }  # So that each is told.
             subscribed = self.agent.login.subscription
             provider |= (
                 {"requires_openai_auth": True} if subscribed else {"env_key": "H5I_MODEL_KEY"}
@@ -140,7 +143,7 @@ class CodexSession(Session):
                 error = table(params, "error")
                 self._failed_requests += 1
                 detail = string(error.get("additionalDetails") or error.get("message"))
-                self.request_failed(_status(error), detail, self._failed_requests)
+                self.request_failed(_status(error) or UNREACHABLE, detail, self._failed_requests)
             case {"method": "turn/completed"} if own:
                 self._ended = table(params, "turn") or {"status": "unknown"}
 
@@ -203,8 +206,8 @@ def _input(text: str) -> list[Json]:
     return [{"type": "text", "text": text}]
 
 
-def _status(error: Json) -> int | None:
+def _status(error: Json) -> int:
     """`codexErrorInfo` is a name, or an object whose one member may hold an HTTP status."""
     info = error.get("codexErrorInfo")
     statuses = (count(table(member), "httpStatusCode") for member in table(info).values())
-    return _STATUS_OF.get(string(info)) or next(statuses, 0) or None
+    return _STATUS_OF.get(string(info)) or next(statuses, 0)

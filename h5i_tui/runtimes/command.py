@@ -136,7 +136,7 @@ def read_usage_line(line: bytes, model: str | None) -> Spent | Logged:
             f"output_tokens or cost_usd, none negative: {line.decode(errors='replace')}",
         )
     counts = {key: int(given.get(key) or 0) for key in _COUNTS}
-    spend = Spend(cost_usd=given.get("cost_usd"))._replace(**counts)  # type: ignore[arg-type]
+    spend = Spend(cost_usd=given.get("cost_usd"))._replace(**counts)
     if isinstance(report.get("model"), str):
         model = report["model"]
     return Spent(price(spend, model), model)

@@ -35,8 +35,11 @@ class RuntimeReport:
 
 
 def describe_runtimes(settings: Settings) -> list[RuntimeReport]:
+    # A table under a misspelt name would otherwise do nothing and say nothing.
+    tables = (name for name in settings.runtimes if name not in ("command", "model"))
+    names = dict.fromkeys([*runtime_names(settings), *tables])
     with ThreadPoolExecutor() as pool:  # Each program takes a moment to tell its version.
-        return list(pool.map(lambda name: _describe(name, settings), runtime_names(settings)))
+        return list(pool.map(lambda name: _describe(name, settings), names))
 
 
 def _describe(name: str, settings: Settings) -> RuntimeReport:
@@ -71,7 +74,7 @@ def _describe(name: str, settings: Settings) -> RuntimeReport:
 def _installed(name: str, options: RuntimeSettings) -> RuntimeReport:
     if command := options.command or options.acp:
         return RuntimeReport(name, shlex.join(command))
-    program = shutil.which(Path(options.program or name).expanduser())
+    program = shutil.which(Path(options.program or name).expanduser()) if name in PRESETS else None
     return RuntimeReport(name, program, program and _version(program))
 
 

@@ -10,6 +10,9 @@ from h5i_tui.errors import BadInput
 from h5i_tui.sandbox.access import Access, Box
 from h5i_tui.settings.runtimes import RuntimeSettings
 
+_OF_THE_PROCESS = ("proc", "dev", "sys")
+"""The sandbox has its own of these, and the worker's must stay out of it."""
+
 
 @dataclass(frozen=True)
 class _InCheckout:
@@ -86,7 +89,7 @@ def _program(word: str, cwd: Path) -> _Word:
 def _argument(word: str, cwd: Path) -> _Word:
     path = _absolute(word, cwd)
     # Unlike Path.is_file, this takes a script too long to be a file name calmly.
-    if not os.path.isfile(path):  # noqa: PTH113
+    if not os.path.isfile(path) or path.parts[1] in _OF_THE_PROCESS:  # noqa: PTH113
         return word
     placed = _place(path, cwd)
     return word if placed == _InCheckout(Path(word)) else placed

@@ -15,6 +15,12 @@ from h5i_tui.errors import TurnFailed
 from h5i_tui.model.budget import Spend
 from h5i_tui.model.logline import LogKind
 from h5i_tui.runtimes.channel import Channel, Hangup, Refusal
+from h5i_tui.runtimes.failures import (
+    REFUSED,
+    Setback,
+    attempts_allowed,
+    explain,
+)
 from h5i_tui.runtimes.launch import Launch
 from h5i_tui.runtimes.meter import Meter
 from h5i_tui.runtimes.setup import Login
@@ -26,30 +32,6 @@ from h5i_tui.sandbox.access import Box
 _INTERRUPT_SECONDS = 1.5
 _EXIT_SECONDS = 3.0
 _OUTPUT_LINES = 200
-
-_UNREACHABLE = (None, 502)
-"""No response at all, which the key proxy passes on as 502."""
-_ATTEMPTS = {401: 1, 403: 1, 429: 6} | dict.fromkeys(_UNREACHABLE, 4)
-_ATTEMPTS_WHEN_OVERLOADED = 8
-
-
-class Setback(Exception):
-    """The turn can go on in a new process."""
-
-
-class ConversationGone(Setback):
-    pass
-
-
-class Overloaded(Setback):
-    def __init__(self, failure: TurnFailed) -> None:
-        self.failure = failure
-
-
-class UsageLimit(Setback):
-    def __init__(self, failure: TurnFailed, resets_at: float) -> None:
-        self.failure = failure
-        self.resets_at = resets_at
 
 
 @dataclass(frozen=True)
@@ -190,41 +172,24 @@ class Session(ABC):
             text = f"{message.text}\n\nStill end with the reply that your task asks for."
             await deliver(Message(message.id, text))
 
-    def request_failed(self, status: int | None, detail: str, attempt: int) -> None:
+    def request_failed(self, status: int, detail: str, attempt: int) -> None:
         """The agent means to retry. Left alone it may do so for minutes, or for ever."""
-        if attempt < _ATTEMPTS.get(status, _ATTEMPTS_WHEN_OVERLOADED):
-            self.log("info", f"The model request failed ({status or 'no connection'}); retrying.")
-            return
-        if status in _UNREACHABLE:
-            detail = f"the model cannot be reached: {detail}"
-        self._failure = self.failure(detail, status)
-        self._conversing.cancel()
+        if attempt < attempts_allowed(status):
+            self.log("info", f"A model request failed and is tried again: {detail}")
+        else:
+            self._failure = self.failure(detail, status)
+            self._conversing.cancel()
 
-    def failure(self, detail: str, status: object = None) -> TurnFailed:
-        account = self.agent.login.account
-        cause, remedy = "", "Its log has more."
-        if status in (401, 403):
-            self.login_refused = True
-            cause, remedy = (
-                "the login was refused",
-                f"It used {account}. {self.agent.how_to_log_in}",
-            )
-        elif status == 429:
-            cause, remedy = "it hit a rate limit", f"It used {account}. Resume the run later."
-        elif status == 502 or "cannot be reached" in detail:
-            remedy = f"It used {account}. Check the network and the base URL, then resume the run."
-        elif isinstance(status, int) and status >= 500:
-            cause, remedy = "the provider is overloaded or down", "Resume the run later."
-        said = f"{detail} (HTTP {status})" if isinstance(status, int) else detail
-        return TurnFailed(
-            ": ".join(
-                filter(None, (f"{self.agent.title} failed as {self.turn.agent!r}", cause, said))
-            ),
-            remedy=remedy,
-        )
+    def failure(self, detail: str, status: int = 0) -> TurnFailed:
+        agent, remedy = self.agent, "Its log has more."
+        self.login_refused = status in REFUSED
+        if status:
+            cause, remedy = explain(status, agent.login.account, agent.how_to_log_in)
+            detail = f"{cause}: {detail}"
+        return TurnFailed(f"{agent.title} failed as {self.turn.agent!r}: {detail}", remedy=remedy)
 
 
 def describe_call(tool: str, arguments: Json) -> str:
     if command := string(arguments.get("command")):
-        return f"$ {command}"
+        return command
     return f"{tool} {json.dumps(arguments, ensure_ascii=False)}" if arguments else tool

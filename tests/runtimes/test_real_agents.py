@@ -2,21 +2,24 @@
 
 import json
 import shutil
+import threading
+from contextlib import suppress
 
 import anyio
+import psutil
 import pytest
 
 from h5i_tui import Budget, Conductor
 from h5i_tui.control import gates, steering
-from h5i_tui.errors import RunStopped, TurnFailed
+from h5i_tui.errors import RunStopped, StepCancelled, TurnFailed
 from h5i_tui.settings.places import state_directory
 from tests.support.agents import KEY, Watched, model_for, offline, until
 from tests.support.repos import commit, git
 from tests.support.scripted_model import Step
 from tests.support.scripted_model_apis import CACHE_READ, OUTPUT, TOKENS_PER_ANSWER
 
-EVERY_AGENT = ["claude", "codex", "opencode", "gemini"]
 NATIVE = ["claude", "codex"]
+"""opencode and Gemini CLI share one adapter and are slow to start, so most stories take one."""
 EDIT = Step(shell="echo two > a.txt")
 OWN_INSTRUCTIONS = {
     "claude": ".claude/CLAUDE.md",
@@ -41,7 +44,7 @@ def settings_that_run_code():
     }
 
 
-@pytest.mark.parametrize("runtime", EVERY_AGENT)
+@pytest.mark.parametrize("runtime", [*NATIVE, "opencode", "gemini"])
 @offline
 async def test_an_agent_works_and_remembers_it_after_a_restart(runtime, repo, home):
     commit(repo, {"AGENTS.md": "Indent with tabs.\n", **settings_that_run_code()})
@@ -79,25 +82,29 @@ async def test_an_agent_works_and_remembers_it_after_a_restart(runtime, repo, ho
     assert runtime == "opencode" or bool(spend.estimated) == (runtime != "claude")
 
 
-@pytest.mark.parametrize("runtime", EVERY_AGENT)
+@pytest.mark.parametrize("runtime", [*NATIVE, "gemini"])
 @offline
 async def test_a_refused_key_fails_the_turn_at_once_with_the_cause(runtime, repo):
     with model_for(runtime, Step("No such key", status=401)) as model:
         async with Conductor(repo, "r") as c:
             agent = await c.hire("a", runtime=runtime)
-            with pytest.raises(TurnFailed, match=r"login was refused.*No such key.*401") as failed:
+            with pytest.raises(TurnFailed, match=r"login was refused.*401.*No such key") as failed:
                 await agent.work("Anything")
 
     assert "_API_KEY" in failed.value.remedy
     assert len(model.requests) <= 2
 
 
-@pytest.mark.parametrize("runtime", EVERY_AGENT)
+@pytest.mark.parametrize("runtime", [*NATIVE, "gemini"])
 @offline
 async def test_a_budget_interrupts_a_looping_agent_and_counts_all_it_spent(runtime, repo):
     limit = 3 * TOKENS_PER_ANSWER
-    slow = Step(shell="echo kept > b.txt"), Step(shell="true"), Step(shell="sleep 600")
-    with model_for(runtime, *slow) as model, pytest.raises(RunStopped, match="tokens"):
+
+    def go_on(_):
+        return Step(shell="true" if model.answers < 2 else "sleep 600")
+
+    model = model_for(runtime, Step(shell="echo kept > b.txt"), go_on)
+    with model, pytest.raises(RunStopped, match="tokens"):
         async with Conductor(repo, "r", budget=Budget(tokens=limit)) as c:
             await (await c.hire("a", runtime=runtime)).work("Go on for ever")
 
@@ -106,7 +113,38 @@ async def test_a_budget_interrupts_a_looping_agent_and_counts_all_it_spent(runti
     assert git(repo, "show", f"{state.steps['work/a#1'].draft}:b.txt") == "kept"
 
 
-@pytest.mark.parametrize("runtime", EVERY_AGENT)
+@pytest.mark.parametrize("runtime", NATIVE)
+@offline
+async def test_a_cancelled_turn_ends_its_command_and_the_conversation_goes_on(runtime, repo):
+    seen = Watched(repo, "r")
+
+    def sleepers():
+        found = []
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                found += [child] if child.cmdline() == ["sleep", "613"] else []
+        return found
+
+    async def cancel_it():
+        running.extend(await until(sleepers))
+        await anyio.to_thread.run_sync(steering.cancel, seen.repository, "r", "work/a#1")
+
+    running = []
+    with model_for(runtime, Step(shell="sleep 613; true")) as model:
+        async with Conductor(repo, "r") as c, anyio.create_task_group() as person:
+            person.start_soon(cancel_it)
+            agent = await c.hire("a", runtime=runtime)
+            with pytest.raises(StepCancelled):
+                await agent.work("Take your time")
+            await until(lambda: not running[0].is_running())
+            model.script(Step("1"))
+            assert await agent.ask("How far did you get?") == 1
+
+    assert model.requests[-1].mentions("sleep 613")
+    assert seen.state.spend.tokens == model.tokens
+
+
+@pytest.mark.parametrize("runtime", [*NATIVE, "opencode"])
 @offline
 async def test_permission_requests_are_gates(runtime, repo, configure):
     configure(f'[runtimes.{runtime}]\npermissions = "ask"\n')
@@ -198,7 +236,14 @@ async def test_subagents_are_counted(runtime, repo):
             tool="collaboration.spawn_agent", arguments={"task_name": "n", "message": job}
         ),
     }[runtime]
-    with model_for(runtime, EDIT, delegate, Step("Done.")) as model:
+    both_have_asked = threading.Event()
+
+    def done(_):
+        if runtime == "claude" or len(model.requests) > 3:  # Codex does not wait for a subagent.
+            both_have_asked.set()
+        return Step("Done.", hold=both_have_asked)
+
+    with model_for(runtime, EDIT, delegate, done) as model:
         async with Conductor(repo, "r") as c:
             await (await c.hire("a", runtime=runtime)).work("Delegate")
 

@@ -68,6 +68,16 @@ def test_doctor_gives_the_command_that_installs_a_missing_program(installed):
     assert "npm install -g @openai/codex" in report("codex").remedy
 
 
+def test_doctor_points_out_a_table_under_a_misspelt_name(configure):
+    configure('[runtimes.cluade]\nmodel = "opus"\n')
+    assert "Did you mean 'claude'?" in report("cluade").remedy
+
+
+def test_the_workers_own_process_files_are_not_files_of_a_command():
+    command = ["claude", "/proc/self/environ"]
+    assert find_runtime("command", load_settings(), command=command).access.readable == ()
+
+
 def test_real_agents_that_are_logged_in_come_before_stand_ins(configure, monkeypatch):
     configure('[runtimes.claude]\ncommand = ["gemini"]\n')
     monkeypatch.setenv("CODEX_API_KEY", "dummy")
