@@ -56,7 +56,7 @@ class Cockpit(App[None]):
         readonly: bool = False,
         remote: str | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.repository = repository
         self.readonly = readonly
         self.remote = remote

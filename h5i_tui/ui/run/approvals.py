@@ -84,7 +84,11 @@ class ApprovalsPane(ListPane):
             size = format.change(artifact.files_changed, artifact.insertions, artifact.deletions)
             facts.append(look.joined(_tested(state, artifact), size))
             if concerns := self._concerns_about(artifact):
-                facts.append(look.label("  ".join(f"! {one}" for one in concerns), look.ATTENTION))
+                facts.append(
+                    look.joined(
+                        *(look.label(f"! {one}", look.ATTENTION) for one in concerns), by="  "
+                    )
+                )
         if choices := gate.opened.choices:
             facts.append(look.label(f"one of: {', '.join(choices)}", look.MUTED))
         for fact in facts:

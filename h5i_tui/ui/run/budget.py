@@ -64,7 +64,9 @@ def burn(state: RunState, measure: Measure, now: float) -> list[float]:
 
 
 def seconds_left(state: RunState, now: float) -> float | None:
-    """Until the first limit runs out, at the present rate."""
+    """Until the first limit runs out, at the present rate. None while it is too early to tell."""
+    if state.seconds_at(now) < _SHORTEST_WINDOW:
+        return None
     times = []
     for measure, limit in state.limits.items():
         rate = 1.0 if measure == "seconds" else sum(burn(state, measure, now)) / _SPARKS

@@ -68,7 +68,7 @@ class LogsPane(Pane):
         if self._top is not None and self._top >= self._end:  # A replay went back past it.
             self._top = self._cursor = None
         self._lay_out()
-        where = "following" if self.feed.status in LIVE else "end"
+        where = "following" if self.feed.status in LIVE and not self.feed.replaying else "end"
         position = look.label(where) if self._top is None else look.hint("G", "follow")
         lines = format.plural(self.feed.moment.log_lines, "line")
         self.frame(self._tab_strip(), look.joined(position, lines))
@@ -257,6 +257,8 @@ class LogsPane(Pane):
             prefix.append_text(look.fit(name, longest)).append(" ")
         width = max(8, self.row_width - prefix.cell_len)
         shown = MARKS.get(line.kind, "") + line.text[: width * _MOST_ROWS * 3]
+        if not shown.strip("-=_"):  # A rule is as good at any length.
+            shown = shown[:width]
         rows = list(wrap(look.lines(shown, _STYLES.get(line.kind, ""), colour=True)[0], width))
         if len(rows) > _MOST_ROWS:
             more = f"… {format.count(len(line.text))} characters in all; ↵ opens it"

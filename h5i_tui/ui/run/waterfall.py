@@ -35,11 +35,11 @@ class Waterfall:
 
     def bar(self, step: Step, width: int) -> str:
         start, end = (self._place(moment) * width for moment in self._span(step))
-        indent = min(int(start), width - 1)
-        length = min(end - start, width - indent)
+        indent = min(round(start), width - 1)
+        length = round(end) - indent
         if step.op in _WAITS:
-            return " " * indent + "░" * max(1, round(length))
-        return " " * indent + ("▆" * round(length) or "▖")
+            return " " * indent + "░" * max(1, length)
+        return " " * indent + ("▆" * length or "▖")
 
     def _span(self, step: Step) -> tuple[float, float]:
         return step.started_at, max(step.started_at, step.ended_at or self._now)
