@@ -109,7 +109,7 @@ def _row_lines(row: Row, column: int) -> Iterator[Text]:
         longest = min(_BAR, column - _FIGURE - 8)
         cells = [
             Text.assemble(
-                look.fit(cell, _FIGURE), (look.bar(longest * max(0, amount) / top), look.ACCENT)
+                look.fit(cell, _FIGURE), ("━" * round(longest * max(0, amount) / top), look.ACCENT)
             )
             for cell, amount in zip(cells, row.amounts, strict=True)
         ]

@@ -82,7 +82,7 @@ def tests(_: RunState, one: Standing) -> Iterator[Text]:
 def ballots(state: RunState, one: Standing) -> Iterator[Text]:
     names = standings.candidate_names(state)
     for ballot in one.ballots:
-        bar = look.bar(min(max(ballot.score, 0), 10)).ljust(10, "·")
+        bar = ("━" * round(min(ballot.score, 10))).ljust(10, "·")
         score = Text(f"{bar} {ballot.score:g}/10", look.ACTIVE)
         yield look.joined(score, look.label(ballot.judge, look.STRONG), by="  ")
         yield from indented(look.lines(ballot.rationale))

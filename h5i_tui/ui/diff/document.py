@@ -11,8 +11,8 @@ from rich.cells import cell_len, chop_cells
 from h5i_tui.control.diffs import DiffLine, FileChange
 from h5i_tui.model.text import safe
 
-TITLE = DiffLine("file", "", 0, 0)
-GAP = DiffLine("gap", "", 0, 0)
+TITLE = DiffLine("T", "", 0, 0)
+GAP = DiffLine("G", "", 0, 0)
 
 
 class Place(NamedTuple):
@@ -40,8 +40,10 @@ class Document:
         self.titles: list[int] = []
         for file in files:
             self.titles.append(len(self.lines))
-            shown = safe("".join(f"\n{line.text}" for line in file.lines), exact=True)
-            self.lines += [TITLE, *file.lines, GAP]
+            # The head of a hunk stands for lines left out, and at the top of a file there are none.
+            lines = file.lines[1:] if file.lines and file.lines[0].old <= 1 else file.lines
+            shown = safe("".join(f"\n{line.text}" for line in lines), exact=True)
+            self.lines += [TITLE, *lines, GAP]
             self.texts += [*shown.expandtabs(4).split("\n"), ""]
         self._cells = [len(text) if text.isascii() else cell_len(text) for text in self.texts]
         last_lines = (file.lines[-1] for file in files if file.lines)
@@ -49,6 +51,11 @@ class Document:
 
     def file_index(self, at: int) -> int:
         return bisect_right(self.titles, at) - 1
+
+    def extent(self, index: int) -> range:
+        """The lines of that file, without its title and its gap."""
+        following = self.titles[index + 1 : index + 2] or [len(self.lines)]
+        return range(self.titles[index] + 1, following[0] - 1)
 
     def place(self, at: int) -> Place:
         line, path = self.lines[at], self.files[self.file_index(at)].path

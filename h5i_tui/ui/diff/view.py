@@ -69,11 +69,12 @@ class DiffView(LineView):
     def open(self, document: Document, empty: str) -> None:
         self.document, self.empty = document, empty
         self._comments, self._syntax, self._starts, self.cursor = {}, {}, [0], 0
+        self.count = 0
         self._lay_out()
         self.scroll_to(y=0, animate=False, force=True)
 
     def show_comments(self, comments: Mapping[Place, str]) -> None:
-        if self.document.files:
+        if self.document.files and (comments or self._comments):
             self._comments = {self.document.find(place): text for place, text in comments.items()}
             self._lay_out()
 
@@ -180,11 +181,11 @@ class DiffView(LineView):
     def _spans(self, at: int) -> list[Span]:
         document = self.document
         index = document.file_index(at)
-        file, first = document.files[index], document.titles[index] + 1
+        file, extent = document.files[index], document.extent(index)
         if (lexer := self.lexers.get(file.path)) is None:
             return []
-        start = at - (at - first) % colour.CHUNK
+        start = at - (at - extent.start) % colour.CHUNK
         if start not in self._syntax:
-            chunk = slice(start, min(start + colour.CHUNK, first + len(file.lines)))
+            chunk = slice(start, min(start + colour.CHUNK, extent.stop))
             self._syntax[start] = colour.syntax(lexer, document.lines[chunk], document.texts[chunk])
         return self._syntax[start][at - start]

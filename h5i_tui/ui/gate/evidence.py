@@ -61,7 +61,12 @@ def evidence(
         lines.append(Text(f"All {len(question):,} lines of the question are below.", look.MUTED))
     else:
         lines += question[1:]
-    lines += [Text(), *_about(state, shown, artifact), *concern_lines(concerns)]
+    lines += [Text()] if len(question) > 1 else []
+    lines += [
+        *_stakes(state, shown, artifact),
+        *concern_lines(concerns),
+        *_about(state, shown, artifact),
+    ]
     lines += [fact("commit", look.label(message.partition("\n")[0]))] if message else []
     lines += _comments(state, shown)
     if is_long:
@@ -72,7 +77,7 @@ def evidence(
     return lines
 
 
-def _about(state: RunState, shown: GateOpened, artifact: Artifact | None) -> Iterator[Text]:
+def _stakes(state: RunState, shown: GateOpened, artifact: Artifact | None) -> Iterator[Text]:
     if shown.to:
         yield fact("for", look.label(shown.to))
     if shown.tree:
@@ -82,10 +87,14 @@ def _about(state: RunState, shown: GateOpened, artifact: Artifact | None) -> Ite
             Text.assemble(tree, " on ", look.label(target(state) or "a new branch", look.STRONG)),
         )
     if artifact:
+        yield from _tests(state, artifact)
+
+
+def _about(state: RunState, shown: GateOpened, artifact: Artifact | None) -> Iterator[Text]:
+    if artifact:
         name = standings.candidate_names(state)[artifact.id]
         size = fmt.change(artifact.files_changed, artifact.insertions, artifact.deletions)
         yield fact("work of", look.label(name), size, look.label(shown.binding, look.MUTED))
-        yield from _tests(state, artifact)
         reviews = [one for one in state.reviews.values() if artifact.id in one.referenced_artifacts]
         if reviews:
             yield fact(

@@ -32,13 +32,15 @@ _ALL_AT_ONCE_FROM = (100, 28)
 
 class GateScreen(Page[None]):
     DEFAULT_CSS = """
-    GateScreen #asking { layout: horizontal; height: auto; }
+    GateScreen #asking {
+        layout: grid; grid-size: 2 1; grid-columns: 1fr 32; grid-rows: auto; height: auto;
+    }
     GateScreen #evidence { width: 1fr; height: auto; min-height: 9; max-height: 42vh; }
-    GateScreen AnswerMenu { width: 32; height: auto; max-height: 42vh; }
+    GateScreen AnswerMenu { height: 1fr; min-height: 9; max-height: 42vh; }
     GateScreen DiffPane { height: 1fr; }
     GateScreen.-asking #asking { layout: vertical; height: 1fr; }
     GateScreen.-asking #evidence { height: 1fr; min-height: 3; max-height: 100%; }
-    GateScreen.-asking AnswerMenu { width: 1fr; max-height: 50vh; }
+    GateScreen.-asking AnswerMenu { height: auto; min-height: 1; max-height: 50vh; }
     GateScreen.-asking.-low #asking AnswerMenu { border: none; padding: 0 2; }
     GateScreen.-asking DiffPane, GateScreen.-reading #asking { display: none; }
     """
@@ -200,8 +202,7 @@ class GateScreen(Page[None]):
             return [*own, *DIFF_HINTS, ("+", "zoom")]
         on_menu = self._current is self._menu
         offered = [
-            (("↓", "then"), on_menu and self._can_answer),
-            (("enter", "answers"), on_menu and self._can_answer),
+            (("↓ enter", "to answer"), on_menu and self._can_answer),
             (answer, not on_menu and self._can_answer),
             (("d", "diff"), self._has_diff),
             (("tab", "question"), on_menu),

@@ -99,7 +99,8 @@ class GraphView(LineView):
         lit = {link: sides for link, sides in through.items() if selected in link[:2]}
         shown = _uncrossed(lit or through)
         kind = next(kind for kind in KINDS if any(link.kind == kind for link in shown))
-        mark = (_HEAVY if lit else _LIGHT)[reduce(or_, shown.values())]
+        joined = shown if set(through.values()) == _STRAIGHT else through
+        mark = (_HEAVY if lit else _LIGHT)[reduce(or_, joined.values())]
         if arrow := self._plan.arrows.get((row, column)):
             mark = "▲" if arrow == UP else "▼"
         return Text(mark if kind == "data" else mark.translate(_DASHED), KINDS[kind])
