@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from h5i_tui.cli import check, errands, launching, merge, reading, share, steering, watching
+from h5i_tui.cli import check, errands, launching, merge, reading, setup, share, steering, watching
 from h5i_tui.cli.options import RepoOption
 from h5i_tui.cli.output import show
 
@@ -62,6 +62,8 @@ _SECTIONS: dict[str, dict[str, Callable[..., None]]] = {
         "shell": errands.shell,
     },
     "Maintain": {
+        "doctor": setup.doctor,
+        "init": setup.init,
         "archive": steering.archive,
         "clean": errands.clean,
         "check": check.check,

@@ -167,10 +167,11 @@ def demo(
     show(f"The demo's repository is {here.root}")
 
     def launch(_: bool) -> "Worker":
-        worker = start_demo(here, paced=mode == "cockpit")
-        if yes:
-            approve_when_asked(here, paced=mode == "cockpit")
-        return worker
+        try:
+            return start_demo(here, paced=mode == "cockpit")
+        finally:  # Also for a demo that is being driven already, to which the cockpit attaches.
+            if yes and RUN in here.run_tips():
+                approve_when_asked(here, paced=mode == "cockpit")
 
     _drive(here, RUN, mode, launch)
 

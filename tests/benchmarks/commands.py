@@ -14,12 +14,12 @@ from pathlib import Path
 
 from h5i_tui.control.demo import score
 from h5i_tui.control.demo.project import demo_repository
-from h5i_tui.engine.fork import fork_run
 from h5i_tui.model import events
+from h5i_tui.store.git import git
 from h5i_tui.store.journal import Journal
 from tests.support.commandline import PROGRAM, CommandLine
 
-ROUNDS = 5
+ROUNDS = 3
 STEPS = 10_000
 RUNS = 500
 BARE_APP = """
@@ -77,8 +77,9 @@ def median(argv, directory):
 
 def grow(repository):
     """The steps are a person's own, so that the demo's score can still be resumed."""
-    for number in range(RUNS - 1):
-        fork_run(repository, "demo", at=1, new=f"run-{number}")
+    tip = repository.tip("refs/h5i/team/demo")
+    copies = "".join(f"create refs/h5i/team/run-{number} {tip}\n" for number in range(1, RUNS))
+    git(repository.root, "update-ref", "--stdin", stdin=copies.encode())
     with Journal.open(repository, "demo") as journal:
         for number in range(1, STEPS + 1):
             key = f"by-hand/item#{number}"
