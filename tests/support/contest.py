@@ -1,5 +1,7 @@
 """Finished stories with rivals, reviews, ballots and a flow, for the screens that show them."""
 
+from itertools import pairwise
+
 from h5i_tui.model import events
 from tests.support.flows import agent, bare, spec
 from tests.support.journals import Story
@@ -157,6 +159,6 @@ def flow_in_its_loop(repo, run="essay", *, at=None):
             story.spends(key, name, 9, input_tokens=4000, cost_usd=0.05, turns=1)
             if number < len(visits):
                 story.finishes(key, "A draft.")
-    story.add(events.Published(name="flow.path", value=[*zip(visits, visits[1:], strict=False)]))
+    story.add(events.Published(name="flow.path", value=[*pairwise(visits)]))
     story.journal.seal()
     return story

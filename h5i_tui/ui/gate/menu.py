@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from textual import events
-from textual.widgets import OptionList
 
 from h5i_tui.ui import look
 from h5i_tui.ui.dialogs import Menu
@@ -37,6 +36,10 @@ class AnswerMenu(Menu):
             self.set_options(look.label(one.words, limit=2000) for one in offers)
             self.rest()
 
+    def action_cursor_up(self) -> None:
+        """It does not wrap round to the last answer."""
+        self.highlighted = max(0, (self.highlighted or 0) - 1)
+
     def rest(self) -> None:
         self.highlighted = 0
 
@@ -47,8 +50,13 @@ class AnswerMenu(Menu):
         self.rest()
 
     def on_key(self, event: events.Key) -> None:
-        # Words that were meant for somewhere else may hold a j or a k.
-        if event.is_printable and event.key not in ("j", "k"):
+        # A binding acts a moment later, so of quickly typed keys it could overtake the next one.
+        moves = {"j": self.action_cursor_down, "k": self.action_cursor_up}
+        moves |= {"down": moves["j"], "up": moves["k"], "enter": self.action_select}
+        if move := moves.get(event.key):
+            event.prevent_default().stop()
+            move()
+        elif event.is_printable:  # Words that were meant for somewhere else may hold a j or a k.
             self.rest()
 
     def on_click(self, event: events.Click) -> None:
@@ -57,7 +65,8 @@ class AnswerMenu(Menu):
             self.highlighted = clicked
             event.prevent_default()
 
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        offer = self._offers[event.option_index]
-        self.rest()
-        offer.take()
+    def action_select(self) -> None:
+        if self._offers:
+            offer = self._offers[self.highlighted or 0]
+            self.rest()
+            offer.take()

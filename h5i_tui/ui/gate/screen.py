@@ -32,15 +32,12 @@ _ALL_AT_ONCE_FROM = (100, 28)
 
 class GateScreen(Page[None]):
     DEFAULT_CSS = """
-    GateScreen #asking {
-        layout: grid; grid-size: 2 1; grid-columns: 1fr 32; grid-rows: auto; height: auto;
-    }
-    GateScreen #evidence { width: 1fr; height: auto; min-height: 9; max-height: 42vh; }
-    GateScreen AnswerMenu { height: 1fr; min-height: 9; max-height: 42vh; }
+    GateScreen #asking { layout: horizontal; height: 35vh; max-height: 16; }
+    GateScreen #evidence { width: 1fr; height: 1fr; }
+    GateScreen AnswerMenu { width: 32; height: 1fr; max-height: 100%; }
     GateScreen DiffPane { height: 1fr; }
-    GateScreen.-asking #asking { layout: vertical; height: 1fr; }
-    GateScreen.-asking #evidence { height: 1fr; min-height: 3; max-height: 100%; }
-    GateScreen.-asking AnswerMenu { height: auto; min-height: 1; max-height: 50vh; }
+    GateScreen.-asking #asking { layout: vertical; height: 1fr; max-height: 100%; }
+    GateScreen.-asking AnswerMenu { width: 1fr; height: auto; max-height: 50vh; }
     GateScreen.-asking.-low #asking AnswerMenu { border: none; padding: 0 2; }
     GateScreen.-asking DiffPane, GateScreen.-reading #asking { display: none; }
     """

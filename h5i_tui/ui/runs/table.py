@@ -1,6 +1,5 @@
 """The list of runs, one line each, with as many columns as there is room for."""
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from rich.text import Text
 from h5i_tui.control.listing import RunSummary
 from h5i_tui.model import format as fmt
 from h5i_tui.ui import look
+from h5i_tui.ui.feed import wall_clock
 from h5i_tui.ui.lines import LineView
 from h5i_tui.ui.page import fact
 
@@ -93,7 +93,7 @@ class RunTable(LineView):
         if run.archived or (run.state == "finished" and run.applied):
             state = Text("○ archived", look.MUTED) if run.archived else Text("✓ landed", look.GOOD)
         left = Text.assemble(look.fit(state, _STATE_WIDTH), " ")
-        right = look.fit(Text(fmt.age(time.time() - run.updated_at), look.MUTED), 5, right=True)
+        right = look.fit(Text(fmt.age(wall_clock() - run.updated_at), look.MUTED), 5, right=True)
         if width >= _COST_FROM:
             right = Text.assemble(look.fit(Text(fmt.cost(run.spend)), 9, right=True), " ", right)
         if width >= _AGENTS_FROM:
