@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from h5i_tui.runtimes.setup import (
+    EACH_SKILL,
     STAND_IN_KEY,
     Login,
     Setup,
@@ -21,7 +22,7 @@ _API = "https://api.anthropic.com"
 _SUBSCRIPTION_HOSTS = ("api.anthropic.com",)
 _RENEW = ("--print", "--safe-mode", "--no-session-persistence", "/usage")
 """Waits for the renewal. An empty prompt may exit in the middle, and `auth status` may skip it."""
-_BROUGHT = ("CLAUDE.md", "rules", "skills", "agents", "commands")
+_BROUGHT = ("CLAUDE.md", "rules", EACH_SKILL, "agents", "commands")
 _LEFT_OUT = {
     "hooks": "hooks",
     "enabledPlugins": "plugins",

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 
 from h5i_tui.errors import BadInput
-from h5i_tui.runtimes.setup import Login, Setup, folder, keyed, model_api, present
+from h5i_tui.runtimes.setup import EACH_SKILL, Login, Setup, folder, keyed, model_api, present
 from h5i_tui.runtimes.streams import Json, read_json, string, table
 from h5i_tui.runtimes.subscription import Subscription
 from h5i_tui.settings.files import read_text
@@ -14,20 +14,18 @@ _API = "https://api.openai.com/v1"
 _RENEW = ("debug", "models")
 _LENT = {"auth_mode": "chatgptAuthTokens", "last_refresh": "2020-01-01T00:00:00Z"}
 """In this mode Codex leaves renewal to its client. It needs a date there, and ignores which."""
-_BROUGHT = ("AGENTS.md", "AGENTS.override.md", "prompts")
+_BROUGHT = ("AGENTS.md", "AGENTS.override.md", "prompts", EACH_SKILL)
 _LEFT_OUT = {"mcp_servers": "MCP servers", "hooks": "hooks", "plugins": "plugins"}
 
 
 def codex_setup() -> Setup:
     home = folder("CODEX_HOME", ".codex")
     config = _read_config(home / "config.toml")
-    # Codex keeps skills of its own in that folder, so it cannot be read-only as a whole.
-    skills = [f"skills/{skill.name}" for skill in home.glob("skills/[!.]*")]
     return Setup(
         _own_provider(config) or _login(home / "auth.json", config),
         "Run `codex login`, or set OPENAI_API_KEY.",
-        present(home, ".codex", (*_BROUGHT, *skills))
-        | present(Path.home() / ".agents", ".agents", ["skills"]),
+        present(home, ".codex", _BROUGHT)
+        | present(Path.home() / ".agents", ".agents", [EACH_SKILL]),
         model=string(config.get("model")) or None,
         effort=string(config.get("model_reasoning_effort")) or None,
         left_out=tuple(what for key, what in _LEFT_OUT.items() if config.get(key)),

@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 
 from h5i_tui.runtimes.acp import AcpSession
-from h5i_tui.runtimes.setup import STAND_IN_KEY, Login, Setup, folder, keyed, present
+from h5i_tui.runtimes.setup import EACH_SKILL, STAND_IN_KEY, Login, Setup, folder, keyed, present
 from h5i_tui.runtimes.streams import Json, read_json, string, table
 
 _API = "https://generativelanguage.googleapis.com"
 _GOOGLE_LOGIN = "oauth-personal"
 _LOGIN_HOSTS = ("cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com")
-_BROUGHT = ("GEMINI.md", "skills", "commands")
+_BROUGHT = ("GEMINI.md", EACH_SKILL, "commands")
 _LEFT_OUT = {"mcpServers": "MCP servers", "hooks": "hooks"}
 
 

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from h5i_tui.runtimes.acp import AcpSession
-from h5i_tui.runtimes.setup import STAND_IN_KEY, Login, Setup, folder, keyed, present
+from h5i_tui.runtimes.setup import EACH_SKILL, STAND_IN_KEY, Login, Setup, folder, keyed, present
 from h5i_tui.runtimes.streams import Json, parse_object, read_json, string, table
 from h5i_tui.settings.files import read_text
 
@@ -24,7 +24,7 @@ _LOGIN_HOSTS = {
     "opencode": ("opencode.ai",),
 }
 _ACTS = ("bash", "edit", "webfetch", "external_directory")
-_BROUGHT = ("AGENTS.md", "skills", "agents", "commands")
+_BROUGHT = ("AGENTS.md", EACH_SKILL, "agents", "commands")
 _LEFT_OUT = {"mcp": "MCP servers", "plugin": "plugins", "provider": "provider settings"}
 _STRING_OR_JSONC_EXTRA = re.compile(r'("(?:\\.|[^"\\])*")|//.*|/\*[\s\S]*?\*/|,(?=\s*[]}])')
 

@@ -13,6 +13,8 @@ from h5i_tui.sandbox.access import ModelApi
 
 STAND_IN_KEY = "h5i-proxy-adds-the-key"
 """What an agent is given in place of an API key."""
+EACH_SKILL = "skills/[!.]*"
+"""One by one, since skills are often links to elsewhere, and Codex writes its own beside them."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,9 @@ def folder(variable: str, default: str) -> Path:
 
 
 def present(source: Path, inside: str, names: Iterable[str]) -> dict[str, Path]:
-    """Those of the user's files that exist, keyed by where they belong in an agent's home."""
-    return {f"{inside}/{name}": source / name for name in names if (source / name).exists()}
+    """The user's files that match a pattern, keyed by where they belong in an agent's home."""
+    found = (path for name in names for path in sorted(source.glob(name)) if path.exists())
+    return {f"{inside}/{path.relative_to(source)}": path for path in found}
 
 
 def keyed(name: str, upstream: str, key: str, source: str, header: str = "authorization") -> Login:

@@ -48,8 +48,12 @@ def settings_that_run_code():
 @offline
 async def test_an_agent_works_and_remembers_it_after_a_restart(runtime, repo, home):
     commit(repo, {"AGENTS.md": "Indent with tabs.\n", **settings_that_run_code()})
-    (home / OWN_INSTRUCTIONS[runtime]).parent.mkdir(parents=True)
-    (home / OWN_INSTRUCTIONS[runtime]).write_text("I like short names.\n")
+    instructions, skill = home / OWN_INSTRUCTIONS[runtime], home / "dotfiles/juggling"
+    (instructions.parent / "skills").mkdir(parents=True)
+    instructions.write_text("I like short names.\n")
+    skill.mkdir(parents=True)
+    (skill / "SKILL.md").write_text("---\nname: juggling\ndescription: Juggle.\n---\nThrow.\n")
+    (instructions.parent / "skills/juggling").symlink_to(skill)
     work = Step("Looking.", shell="env > seen.txt; echo two >> a.txt; echo $((6 * 7))")
     with model_for(runtime, work, Step("Added a line."), Step('{"lines": 2}')) as model:
         for questions in ([], ["How many lines now?"]):
@@ -66,6 +70,7 @@ async def test_an_agent_works_and_remembers_it_after_a_restart(runtime, repo, ho
 
     first, _, resumed = model.requests
     assert first.mentions("Indent with tabs.") and first.mentions("I like short names.")
+    assert first.mentions("juggling")
     assert resumed.mentions("echo two >> a.txt") and resumed.mentions("How many lines now?")
     assert KEY in str(first.headers)
     assert KEY not in git(repo, "show", f"{artifact.commit_oid}:seen.txt")
