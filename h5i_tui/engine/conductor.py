@@ -314,7 +314,7 @@ class Conductor(Durable):
         """
         session = self._session
         order = session.steps.order
-        if order.is_replaying and not order.expects_next(session.steps.peek(FOLLOW_UP)):
+        if order.is_replaying and not order.expects_next(session.steps.frame.peek(FOLLOW_UP)):
             return None
         if not (order.is_replaying or session.state.follow_ups):
             return None

@@ -15,9 +15,10 @@ from h5i_tui.engine.exchange import Exchange
 from h5i_tui.engine.hiring import Hiring
 from h5i_tui.engine.seat import Memory, Seat
 from h5i_tui.engine.session import Session
-from h5i_tui.errors import BadInput, OrchestraError
+from h5i_tui.errors import BadInput, OrchestraError, TurnFailed
 from h5i_tui.model import events
 from h5i_tui.model.records import Artifact, RunAgent
+from h5i_tui.model.state import RunState
 from h5i_tui.runtimes.registry import detect_runtimes, find_runtime
 from h5i_tui.runtimes.turn import Runtime, Turn, TurnKind
 from h5i_tui.sandbox.access import Tier
@@ -132,6 +133,9 @@ class Sitting:
         wanted = Memory(self.key, self.start, step.digest, seat.memory.conversation)
         is_in_place = seat.memory == wanted
         if not is_in_place:
+            if holds_unfinished_work(session.state, seat.memory):
+                with suppress(TurnFailed):  # Work that holds a credential is never recorded.
+                    await save_draft(session, seat, seat.memory.turn, seat.memory.start)
             await seat.begin(wanted, step.draft or self.start)
         if is_in_place or not self.edits:
             self._replies = step.replies
@@ -192,6 +196,13 @@ class Sitting:
         message = f"Work of {self.desk.agent} in {self.key}"
         source, commit = await self.seat.snapshot(parents or [self.start], message)
         return await keep(self.desk.session, source, commit)
+
+
+def holds_unfinished_work(state: RunState, memory: Memory) -> bool:
+    step = state.steps.get(memory.turn)
+    if step is None or step.op not in ("work", "revise", "merge"):
+        return False
+    return step.state != "done" and step.digest == memory.digest
 
 
 async def save_draft(session: Session, seat: Seat, key: str, start: str) -> None:

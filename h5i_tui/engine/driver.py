@@ -85,9 +85,8 @@ class Driver:
         session = self._session
         ended = self._ending(error)
         with suppress(JournalError):  # A full disk must not hide the first error.
-            if error and ended.outcome == "failed" and not session.tasks.halted:
-                for key in to_release(session.state, session.steps.raised, error):
-                    session.record(events.StepReleased(key=key))
+            for key in self._to_retry(error, ended.outcome):
+                session.record(events.StepReleased(key=key))
             session.record(ended, sync=True)
         message = f"Run {session.run} {ended.outcome}. {ended.reason}".strip()
         session.notify("ended", message, then=("attach", session.run), state=ended.outcome)
@@ -96,6 +95,14 @@ class Driver:
         self._session.journal.driver_lock.release()
         if self.syncer and self.started:
             self.syncer.finish()
+
+    def _to_retry(self, error: BaseException | None, outcome: events.Outcome) -> list[str]:
+        session = self._session
+        if error is None or session.tasks.halted:
+            return []
+        if outcome == "failed":
+            return to_release(session.state, session.steps.raised, error)
+        return session.steps.drops.mistaken()
 
     def _lock(self) -> None:
         journal = self._session.journal

@@ -100,7 +100,7 @@ class Durable:
         entrants: dict[int | str, Awaitable[Any]] = dict([*enumerate(arms), *named.items()])
         if not entrants:
             raise BadInput("A race needs an arm.", remedy="Pass awaitables: c.race(a=..., b=...).")
-        key = steps.reserve("race")
+        key = steps.frame.take_next("race")
         tasks = {name: asyncio.ensure_future(arm) for name, arm in entrants.items()}
         try:
             recorded = self._session.state.steps.get(key)
@@ -134,7 +134,7 @@ class Durable:
     ) -> None:
         """Inside a step: count calls about to be made, or stop the run if they pass a limit."""
         session = self._session
-        if (key := session.steps.current_key) is None:
+        if (key := session.steps.frame.key) is None:
             raise BadInput(
                 "charge was called outside of a step, so a resume would count it again.",
                 remedy="Call it in the function that you give to c.step.",
@@ -147,7 +147,7 @@ class Durable:
         session = self._session
         steps = session.steps
         only_looks = steps.none_asked and steps.order.is_replaying
-        if session.is_errand or (only_looks and steps.peek(label) not in session.state.steps):
+        if session.is_errand or (only_looks and steps.frame.peek(label) not in session.state.steps):
             return to_jsonable_python(look())
         request = Request(label, "observe")
         return (await steps.run(request, lambda _: Result(to_jsonable_python(look())))).value

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from h5i_tui.engine.candidates import keep, stamp
 from h5i_tui.engine.conductor import Conductor
+from h5i_tui.engine.desk import holds_unfinished_work
 from h5i_tui.engine.seat import recall
 from h5i_tui.engine.steps import Request
 from h5i_tui.model.events import TurnDrafted
@@ -71,9 +72,7 @@ class Errand(Conductor):
     def _unfinished_turn(self, agent: str) -> tuple[str, str] | None:
         """The key and the starting commit of the turn whose work is in the checkout."""
         memory = recall(self._session.memory_file(agent))
-        step = self.state.steps.get(memory.turn)
-        is_unfinished = step and step.state != "done" and step.op in ("work", "revise", "merge")
-        return (memory.turn, memory.start) if is_unfinished else None
+        return (memory.turn, memory.start) if holds_unfinished_work(self.state, memory) else None
 
     async def _snapshot(self, agent: str, parent: str) -> tuple[Path, str]:
         workspace = await self._session.workspace()

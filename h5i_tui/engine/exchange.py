@@ -51,12 +51,14 @@ class Exchange:
             async with anyio.create_task_group() as helpers:
                 helpers.start_soon(self._watch, timeout)
                 helpers.start_soon(self._pass_on_messages, send)
-                reply = await self._seat.run(turn, host, self._refused)
-                self._confirm_prompt_messages()
-                reply = session.journal.secrets.redact_text(reply)
-                session.record(events.TurnReplied(key=key, reply=reply), sync=True)
+                await self._seat.run(turn, host, on_refused=self._refused, on_reply=self._replied)
                 helpers.cancel_scope.cancel()
-        return reply
+        return session.state.steps[key].replies[-1]
+
+    def _replied(self, reply: str) -> None:
+        self._confirm_prompt_messages()
+        reply = self._session.journal.secrets.redact_text(reply)
+        self._session.record(events.TurnReplied(key=self._key, reply=reply), sync=True)
 
     def _begin(self, continued: bool) -> Turn:
         session, turn = self._session, self._turn

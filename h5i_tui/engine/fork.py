@@ -74,10 +74,13 @@ def _carried(timeline: Timeline, past: RunState, length: int) -> Iterator[events
         if isinstance(event, events.StepEvent):
             step = settled.get(event.key)
             # A gate keeps its first opening through any number of attempts.
-            is_current = step and (position >= step.start_position or event.kind == "gate.opened")
-            if is_current and not isinstance(event, _NOT_CARRIED):
-                is_start = isinstance(event, events.StepStarted)
-                yield event.model_copy(update={"reused": True}) if is_start else event
+            if step is None or isinstance(event, _NOT_CARRIED):
+                continue
+            if position < step.start_position and not isinstance(event, events.GateOpened):
+                continue
+            if isinstance(event, events.StepStarted):
+                event = event.model_copy(update={"reused": True, "optional": step.optional})
+            yield event
         elif isinstance(event, events.Command):
             if event.id in acted_on or event.id in amendments:
                 yield event

@@ -69,19 +69,21 @@ def _implied_artifact(state: RunState) -> tuple[Artifact | None, str]:
 
 async def _answer_to(session: Session, opening: GateOpened) -> GateAnswer:
     key = opening.key
-    if not _is_open_already(session, opening):
-        opening = session.record(opening, sync=True)
-        with suppress(GitFailed, OSError):  # The sealer tries again.
-            await anyio.to_thread.run_sync(session.sealer.seal_everything)
-        if session.driver.syncer:
-            session.driver.syncer.hurry()
-        then = ("attach", session.run)
-        session.notify("gate", opening.question, then=then, key=key, question=opening.question)
+    is_new = not _is_open_already(session, opening)
+    if is_new:
+        session.record(opening, sync=True)
     gate, directions = session.state.gates[key], session.directions
     if not gate.answer and directions.answer:
         session.record(directions.answer(gate.opened))
     elif not gate.answer and directions.announce:
         directions.announce(_how_to_answer(session, gate.opened))
+    if is_new:
+        then = ("attach", session.run)
+        session.notify("gate", gate.question, then=then, key=key, question=gate.question)
+        with suppress(GitFailed, OSError):  # The sealer tries again.
+            await anyio.to_thread.run_sync(session.sealer.seal_everything)
+        if session.driver.syncer:
+            session.driver.syncer.hurry()
     await session.until(lambda: session.state.gates[key].answer)
     answer = session.state.gates[key].answer
     assert answer is not None

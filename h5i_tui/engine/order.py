@@ -40,6 +40,11 @@ class Order:
     def is_replaying(self) -> bool:
         return self._recorded_left > 0
 
+    @property
+    def awaited(self) -> str:
+        """The step that must be asked for, or end, before any other result is handed back."""
+        return self._expected[0][0] if self._expected else ""
+
     def expects_next(self, key: str) -> bool:
         return bool(self._expected) and self._expected[0] == (key, False)
 
@@ -129,5 +134,5 @@ class Order:
 
     def _look(self, waited: float) -> None:
         self._timer = None
-        if self._in_flight and self._on_stuck(self._expected[0][0], waited):
+        if self._in_flight and self._on_stuck(self.awaited, waited):
             self._watch(waited)

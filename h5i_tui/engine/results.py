@@ -1,20 +1,21 @@
 """A step's result or exception as JSON, and back. Live and replayed values take the same way."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json, to_json
+from pydantic_core import PydanticCustomError, from_json, to_json
 
 from h5i_tui.errors import OrchestraError
 from h5i_tui.model.events import Failure
 from h5i_tui.model.secrets import Secrets
 
 LARGEST_RESULT = 64 << 20
-_LONGEST_MESSAGE = 64 << 10
+_LONGEST_DETAIL = 1 << 20
 
 Base = TypeVar("Base")
 
@@ -78,16 +79,19 @@ def restore_result(key: str, result: Result) -> Any:
 
 
 def record_failure(error: BaseException) -> Failure:
-    attributes = {name: value for name, value in vars(error).items() if _is_small_json(value)}
+    details = dict(vars(error))
+    if isinstance(error, ValidationError):
+        details = {"title": error.title, "errors": from_json(error.json(include_url=False))}
     arguments = error.args
     if isinstance(error, OSError) and error.filename is not None:
         arguments = (*arguments, str(error.filename))
     members = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    kept = {name: _as_json(value) for name, value in details.items()}
     return Failure(
         classes=tuple(_name(kind) for kind in type(error).__mro__ if issubclass(kind, Exception)),
-        message=str(error)[:_LONGEST_MESSAGE].encode(errors="replace").decode(),
-        args=tuple(json.loads(json.dumps(arguments))) if _is_small_json(arguments) else (),
-        attributes=json.loads(json.dumps(attributes)),
+        message=str(error)[:_LONGEST_DETAIL].encode(errors="replace").decode(),
+        args=next(iter(_as_json(arguments)), ()),
+        attributes={name: value[0] for name, value in kept.items() if value},
         members=tuple(map(record_failure, members)),
     )
 
@@ -100,23 +104,53 @@ def restore_failure(failure: Failure) -> Exception:
     kinds = (kind for name in failure.classes if (kind := _loaded(Exception, name)))
     kind = next(kinds, Exception)
     if kind is ValidationError:
-        return ValidationError.from_exception_data(failure.message, [])
-    arguments = failure.args or ((failure.message,) if failure.message else ())
+        return _validation_error(failure)
+    with suppress(AttributeError):  # Its __str__ may need a detail that was not JSON.
+        if str(error := _instance_of(kind, failure)) == failure.message:
+            return error
+    members_of_class = {"__str__": lambda _: failure.message, "__module__": kind.__module__}
+    return _instance_of(type(kind.__name__, (kind,), members_of_class), failure)
+
+
+def _instance_of(kind: type[Exception], failure: Failure) -> Exception:
+    def revive(found: dict[str, Any]) -> Any:
+        return found["$bytes"].encode("latin-1") if found.keys() == {"$bytes"} else found
+
+    arguments, attributes = json.loads(
+        to_json([failure.args, failure.attributes]), object_hook=revive
+    )
     built_in = next(base for base in kind.__mro__ if base.__module__ == "builtins")
     error: Exception = built_in.__new__(kind, *arguments)
-    with suppress(TypeError):  # UnicodeError, for one, insists on arguments that are not JSON.
+    with suppress(TypeError):  # UnicodeError, for one, insists on the arguments that it was given.
         built_in.__init__(error, *arguments)  # type: ignore[misc]
-    vars(error).update(failure.attributes)
+    vars(error).update(attributes)
     return error
 
 
-def _is_small_json(value: object) -> bool:
+def _validation_error(failure: Failure) -> ValidationError:
+    title, found = failure.attributes.get("title", ""), failure.attributes.get("errors", [])
+    problems: list[Any] = [{**problem, "loc": tuple(problem["loc"])} for problem in found]
     try:
-        data = json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
-        from_json(b"[[[[%s]]]]" % data)
-    except (TypeError, ValueError, RecursionError):
-        return False
-    return len(data) <= _LONGEST_MESSAGE
+        return ValidationError.from_exception_data(title, problems)
+    except (KeyError, TypeError):  # A type of error that the score made up.
+        for problem in problems:
+            problem["type"] = PydanticCustomError(problem["type"], problem["msg"])
+        return ValidationError.from_exception_data(title, problems)
+
+
+def _as_json(value: object) -> list[Any]:
+    """The value in a list, or an empty list if it is large or has no form in JSON."""
+
+    def simplify(inner: object) -> Any:
+        if isinstance(inner, bytes):  # Not base64, which would hide a credential from redaction.
+            return {"$bytes": inner.decode("latin-1")}
+        return os.fspath(inner)  # type: ignore[call-overload]
+
+    with suppress(TypeError, ValueError, RecursionError):
+        data = json.dumps([[[[[value]]]]], default=simplify, allow_nan=False, ensure_ascii=False)
+        if len(data) <= _LONGEST_DETAIL:
+            return list(from_json(data.encode())[0][0][0][0])
+    return []
 
 
 def _name(kind: type) -> str:

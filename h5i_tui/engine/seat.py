@@ -64,7 +64,16 @@ class Seat:
         """Where the agent can read that commit's files."""
         return await self._place[1].offer(name, commit=commit) if self._place else None
 
-    async def run(self, turn: Turn, host: TurnHost, on_refused: Callable[[str], None]) -> str:
+    async def run(
+        self,
+        turn: Turn,
+        host: TurnHost,
+        *,
+        on_refused: Callable[[str], None],
+        on_reply: Callable[[str], None],
+    ) -> None:
+        """`on_reply` comes before the sandbox is taken down, which a stop could cut short."""
+
         def emit(event: TurnEvent) -> None:
             if isinstance(event, Conversing):
                 self.remember(replace(self.memory, conversation=event.conversation))
@@ -73,7 +82,8 @@ class Seat:
         turn = replace(turn, conversation=self.memory.conversation)
         inner = replace(host, emit=emit)
         if self._place is None:
-            return await self.runtime.run(turn, None, inner)
+            on_reply(await self.runtime.run(turn, None, inner))
+            return
         workspace, checkout = self._place
         access = self.runtime.access
         assert self.tier and access
@@ -84,7 +94,7 @@ class Seat:
             log=lambda kind, text: host.emit(Logged(kind, text)),
             on_refused=on_refused,
         ) as box:
-            return await self.runtime.run(turn, box, inner)
+            on_reply(await self.runtime.run(turn, box, inner))
 
     async def snapshot(self, parents: Sequence[str], message: str) -> tuple[Path, str]:
         """The checkout as a commit, and the repository that has it."""

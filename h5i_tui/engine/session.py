@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import anyio
+import anyio.lowlevel
 from anyio.abc import TaskStatus
 
 from h5i_tui.engine.directions import Directions
@@ -96,7 +97,7 @@ class Session:
         try:
             if error is None:
                 with suppress(JournalError):  # It has halted the run.
-                    self.steps.confirm_drops()
+                    self.steps.drops.confirm()
             await self.tasks.close()
             if self.driver.started:
                 self.driver.record_end(self.tasks.halted or error)

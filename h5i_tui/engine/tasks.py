@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import anyio
 from anyio.abc import TaskGroup
 
-from h5i_tui.errors import OrchestraError, RunStopped
+from h5i_tui.errors import OrchestraError
 
 Value = TypeVar("Value")
 
@@ -93,14 +93,17 @@ class Tasks:
         return error
 
     def raise_if_halted(self) -> None:
-        if self.halted and not isinstance(self.halted, RunStopped):
-            raise self.halted
-        if self.halted or self._closing:
+        if self.is_ending:
             raise asyncio.CancelledError
 
     @property
-    def is_unwinding(self) -> bool:
-        return bool(self.halted or self._score.cancelling())
+    def is_ending(self) -> bool:
+        return self._closing or self.halted is not None
+
+    @property
+    def cancel_depth(self) -> int:
+        """Only its changes tell: Python 3.11 leaves it raised after a TaskGroup has failed."""
+        return self._score.cancelling()
 
     @property
     def score_is_alone(self) -> bool:

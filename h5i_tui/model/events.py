@@ -124,6 +124,8 @@ class StepStarted(StepEvent, frozen=True):
     """The person who asked for it, when no score did."""
     reused: bool = False
     """Copied from the run that this one was forked from."""
+    optional: bool = False
+    """There, it had followed a failure that was later retried."""
 
 
 class StepFinished(StepEvent, frozen=True):

@@ -125,6 +125,7 @@ def _step_started(run: RunState, event: events.StepStarted) -> None:
     step = Step(
         key, event.op, event.agent, event.parent, event.digest, event.inputs, event.uses, event.by,
         event.reused, event.at, run.length, "queued" if event.op in TURN_OPS else "",
+        optional=event.optional,
     )  # fmt: skip
     if earlier := run.steps.get(key):
         step = _continued(run, earlier, step)

@@ -5,9 +5,13 @@ import re
 from collections.abc import Iterable, Mapping
 
 REDACTED = "[redacted]"
-SHORTEST = 16
-"""Anything shorter is too likely to be ordinary text."""
 
+_CREDENTIAL = re.compile(r"(?!-----)(.{16,}|(?=.*\d)(?=.*[A-Za-z]).{8,})")
+"""Anything shorter or plainer, such as `postgres`, is too likely to be ordinary text."""
+_ENV_LINE = re.compile(
+    r"""^[ \t]*(?:export +)?[\w.]+ *= *(?:"([^"]*)"|'([^']*)'|(.*?)(?: +#.*)?$)""", re.MULTILINE
+)
+_URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)($|_)")
 _POINTER_NAME = re.compile(r"_(FILE|PATH|DIR|URL|NAME)$")
 
@@ -22,6 +26,12 @@ def secrets_in(environment: Mapping[str, str]) -> list[str]:
     ]
 
 
+def secrets_in_env_file(text: str) -> list[str]:
+    """Every value: what a project keeps out of git, its runs keep out too."""
+    values = ["".join(forms) for forms in _ENV_LINE.findall(text)]
+    return [*values, *_URL_PASSWORD.findall(text)]
+
+
 class Secrets:
     def __init__(self, values: Iterable[str] = ()) -> None:
         self._forms: list[bytes] = []
@@ -30,7 +40,7 @@ class Secrets:
     def add(self, values: Iterable[str]) -> None:
         # Logs go line by line and events as JSON, so a secret is known in those forms too.
         lines = {line.strip() for value in values for line in value.splitlines()}
-        lines = {line for line in lines if len(line) >= SHORTEST and not line.startswith("-----")}
+        lines = {line for line in lines if _CREDENTIAL.fullmatch(line)}
         lines |= {json.dumps(line, ensure_ascii=False)[1:-1] for line in lines}
         forms = {line.encode(errors="replace") for line in lines}
         self._forms = sorted(forms.union(self._forms), key=len, reverse=True)

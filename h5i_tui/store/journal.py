@@ -1,10 +1,9 @@
 """One run's journal: read it, follow it, append to it."""
 
 import heapq
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import Self, TypeVar, cast
 
@@ -14,10 +13,11 @@ from pydantic_core import PydanticSerializationError
 from h5i_tui.errors import BadInput, JournalError
 from h5i_tui.model.events import FORMAT, Event, RunCreated, decode, encode
 from h5i_tui.model.names import H5I_LOG, JOURNAL_REFS
-from h5i_tui.model.secrets import Secrets, secrets_in
+from h5i_tui.model.secrets import Secrets
 from h5i_tui.model.state import RunState, Status
 from h5i_tui.model.timeline import Timeline
 from h5i_tui.store import wal
+from h5i_tui.store.credentials import known_secrets
 from h5i_tui.store.locks import DriverLock
 from h5i_tui.store.refs import files_in
 from h5i_tui.store.repository import Repository
@@ -41,7 +41,6 @@ class Journal:
         self.ref = JOURNAL_REFS + run
         self.directory = repository.run_directory(run)
         self.timeline = Timeline(seekable=seekable)
-        self.secrets = Secrets(secrets_in(os.environ))
         self.driver_lock = DriverLock(self.directory)
         self.written_by_h5i = False
         self.worker_lost = False
@@ -66,6 +65,11 @@ class Journal:
 
     def close(self) -> None:
         self._wal.close()
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        """Redacted from whatever is appended."""
+        return known_secrets(self.repository)
 
     @property
     def state(self) -> RunState:

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import random
+import subprocess
+from contextlib import suppress
 
 import pytest
 from pydantic import BaseModel, ValidationError
@@ -10,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from h5i_tui import Conductor, Diverged, OrchestraError
 from h5i_tui.engine.results import LARGEST_RESULT
 from h5i_tui.errors import AlreadyDriven, BadInput, LabelInUse
-from tests.support.runs import state_of
+from tests.support.runs import state_of, until
 
 
 class Finding(BaseModel):
@@ -167,10 +169,13 @@ async def test_library_exceptions_replay_with_their_message(repo, error):
 
 
 async def test_a_validation_error_replays_as_one(repo):
+    messages = []
     for fn in (lambda: Finding(path=1), never):
         async with Conductor(repo, "r") as c:
-            with pytest.raises(ValidationError):
+            with pytest.raises(ValidationError) as caught:
                 await c.step("s", fn)
+        messages.append(str(caught.value))
+    assert messages[0] == messages[1]
 
 
 async def test_a_failure_that_left_the_block_is_retried_even_after_a_clean_up(repo):
@@ -353,3 +358,93 @@ async def test_what_a_score_saw_after_a_failure_is_looked_at_again_when_that_is_
     await score(lambda: 1)
     await score(never)
     assert seen[0] < seen[1] == seen[2]
+
+
+async def test_a_clean_up_step_after_ctrl_c_does_not_keep_the_work_from_resuming(repo):
+    async def score(seconds):
+        async with Conductor(repo, "r") as c:
+            try:
+                return await c.step("work", lambda: slow(seconds, "done"))
+            finally:
+                await c.step("clean up", lambda: None)
+
+    first = asyncio.create_task(score(60))
+    await until(repo, "r", lambda run: run.running)
+    first.cancel()
+    await asyncio.wait([first])
+    assert await score(0) == await score(60) == "done"
+
+
+async def test_a_timeout_is_still_recorded_after_a_caught_task_group_failure(repo):
+    async def score():
+        async with Conductor(repo, "r") as c:
+            with pytest.raises(ExceptionGroup):
+                async with asyncio.TaskGroup() as group:
+                    group.create_task(c.step("flaky", raising(OSError("down"))))
+            await c.race(c.gate("Anybody?"), c.sleep(0.1))
+
+    await score()
+    await score()
+    assert state_of(repo, "r").open_gates() == []
+
+
+async def test_waiting_for_one_timeout_does_not_set_off_another_on_a_resume(repo):
+    async def score():
+        async with Conductor(repo, "r") as c:
+
+            async def never_in_time():
+                with pytest.raises(TimeoutError):
+                    await asyncio.wait_for(c.step("a", lambda: slow(60)), 1.5)
+                timed_out.set()
+                await c.step("a", lambda: None)
+
+            async def just_in_time():
+                await c.step("b", lambda: slow(1.2))
+                return await asyncio.wait_for(c.step("b", timed_out.wait), 1)
+
+            timed_out = asyncio.Event()
+            return await asyncio.gather(never_in_time(), just_in_time())
+
+    assert await score() == await score() == [None, True]
+
+
+async def test_branches_that_start_in_another_order_get_their_own_results(repo):
+    async def score(seconds):
+        async with Conductor(repo, "r") as c:
+            await asyncio.gather(*map(c.sleep, seconds))
+            return c.replayed_steps
+
+    await score([0.01, 0.02, 0.03])
+    assert await score([0.03, 0.01, 0.02]) == len(state_of(repo, "r").steps) == 6
+
+
+async def test_a_retry_loop_cannot_spin_on_a_divergence(repo):
+    async def score(task):
+        async with Conductor(repo, "r") as c:
+            while True:
+                with suppress(Exception):
+                    return await c.step("s", lambda: 1, inputs=task)
+
+    await score("one")
+    with pytest.raises(Diverged):
+        await score("two")
+
+
+async def test_a_failed_process_replays_with_its_output(repo):
+    def run():
+        subprocess.run(
+            ["sh", "-c", "printf '\\377no' >&2; exit 3"], check=True, capture_output=True
+        )
+
+    for fn in (run, never):
+        async with Conductor(repo, "r") as c:
+            with pytest.raises(subprocess.CalledProcessError, match="exit status 3") as caught:
+                await c.step("s", fn)
+        assert caught.value.stderr == b"\xffno"
+
+
+async def test_a_value_of_an_env_file_is_refused_before_any_agent_is_hired(repo):
+    (repo / ".env").write_text("SERVICE_KEY=dummy-0123456789abcdef\n")
+    with pytest.raises(OrchestraError, match="holds a credential"):
+        async with Conductor(repo, "r") as c:
+            await c.step("read", (repo / ".env").read_text)
