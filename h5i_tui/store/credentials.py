@@ -1,6 +1,7 @@
 """The credentials that are known before any agent is hired."""
 
 import os
+from pathlib import Path
 
 from h5i_tui.model.secrets import Secrets, secrets_in, secrets_in_env_file
 from h5i_tui.store.git import git
@@ -13,9 +14,13 @@ def known_secrets(repository: Repository) -> Secrets:
     secrets = Secrets(secrets_in(os.environ))
     for path in root.glob(".env*"):
         if path.is_file() and path.name != ".envrc" and os.access(path, os.R_OK):
-            values = secrets_in_env_file(path.read_text("utf-8-sig", errors="replace"))
-            secrets.add(set(values) - _committed(repository, values))
+            secrets.add(env_file_secrets(repository, path))
     return secrets
+
+
+def env_file_secrets(repository: Repository, path: Path) -> set[str]:
+    values = secrets_in_env_file(path.read_text("utf-8-sig", errors="replace"))
+    return set(values) - _committed(repository, values)
 
 
 def _committed(repository: Repository, values: list[str]) -> set[str]:
