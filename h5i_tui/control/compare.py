@@ -34,6 +34,10 @@ class Side:
         return outcome_of(self.state)
 
     @property
+    def task(self) -> str:
+        return str(self.state.published.get("task") or "")
+
+    @property
     def answer(self) -> str | None:
         output = self.state.published.get("output")
         return None if output is None else str(output)
@@ -117,12 +121,17 @@ class Comparison(NamedTuple):
         one, other = left.state, right.state
         rows = [
             Row("outcome", left.outcome, right.outcome),
-            Row("task", *(str(state.published.get("task") or "") for state in (one, other))),
+            Row("task", left.task, right.task),
             Row("pattern", left.pattern, right.pattern),
             Row("models", ", ".join(left.models), ", ".join(right.models)),
             Row("steps", _steps(one), _steps(other), (len(one.steps), len(other.steps))),
             _count_row("turns", one.spend.turns, other.spend.turns),
-            Row("time", *map(fmt.duration, times := (one.seconds, other.seconds)), times),
+            Row(
+                "time",
+                fmt.duration(one.seconds),
+                fmt.duration(other.seconds),
+                (one.seconds, other.seconds),
+            ),
             _count_row("tokens", one.spend.tokens, other.spend.tokens),
             _cost_row(one.spend, other.spend),
             Row("tests", left.tests, right.tests),

@@ -28,7 +28,7 @@ class CompareScreen(Page[None]):
     DEFAULT_CSS = """
     CompareScreen #figures { height: auto; max-height: 60vh; }
     CompareScreen #results, CompareScreen #results > * { height: 1fr; width: 1fr; }
-    CompareScreen.-low #figures { max-height: 100vh; }
+    CompareScreen.-low #figures { max-height: 80vh; }
     CompareScreen.-low #figures:blur { max-height: 3; }
     CompareScreen.-narrow #results { layout: vertical; }
     CompareScreen.-narrow #results > *:focus-within { height: 100fr; }

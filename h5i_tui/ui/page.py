@@ -34,7 +34,7 @@ class Heading(Widget):
             self.refresh()
 
     def render(self) -> Text:
-        fits = self._right.cell_len + min(self._left.cell_len, 30) < self.size.width
+        fits = self._right.cell_len + self._left.cell_len < self.size.width
         return look.spread(self._left, self._right if fits else Text(), self.size.width)
 
 

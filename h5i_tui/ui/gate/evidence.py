@@ -29,9 +29,10 @@ _TESTS = {
 
 def target(state: RunState) -> str | None:
     """The branch that an approved candidate lands on: a job's own, else the one it began on."""
-    recipe = (state.worker.recipe if state.worker else None) or {}
-    branch = recipe.get("branch") or (state.created.branch if state.created else None)
-    return str(branch) if branch else None
+    job = ((state.worker and state.worker.recipe) or {}).get("job")
+    if isinstance(job, dict) and job.get("branch"):
+        return str(job["branch"])
+    return state.created.branch if state.created else None
 
 
 def tests_mark(check: Verification | None) -> Text:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from textual import events
+from textual.widgets import OptionList
 
 from h5i_tui.ui import look
-from h5i_tui.ui.dialogs import Menu
 
 
 class Offer(NamedTuple):
@@ -14,7 +14,7 @@ class Offer(NamedTuple):
     take: Callable[[], object]
 
 
-class AnswerMenu(Menu):
+class AnswerMenu(OptionList, inherit_bindings=False):
     """The first offer must answer nothing: the menu rests there, and returns when in doubt."""
 
     DEFAULT_CSS = """
@@ -50,7 +50,7 @@ class AnswerMenu(Menu):
         self.rest()
 
     def on_key(self, event: events.Key) -> None:
-        # A binding acts a moment later, so of quickly typed keys it could overtake the next one.
+        # Not bindings: those also act on keys that were typed before this screen was there.
         moves = {"j": self.action_cursor_down, "k": self.action_cursor_up}
         moves |= {"down": moves["j"], "up": moves["k"], "enter": self.action_select}
         if move := moves.get(event.key):

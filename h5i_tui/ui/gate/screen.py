@@ -203,8 +203,8 @@ class GateScreen(Page[None]):
             (answer, not on_menu and self._can_answer),
             (("d", "diff"), self._has_diff),
             (("tab", "question"), on_menu),
-            (("t", "test output"), self._check),
             (("m", "comment"), not self.feed.readonly),
+            (("t", "tests"), self._check),
             (("e", "commit message"), self.check_action("message", ())),
         ]
         return [hint for hint, applies in offered if applies]

@@ -34,7 +34,7 @@ class Field(NamedTuple):
 
 
 FIELDS = (
-    Field("task", "Task", "What the agents should do. ctrl+j breaks the line."),
+    Field("task", "Task", "What to do. Enter twice starts; ctrl+j breaks the line."),
     Field("what", "Run", "A built-in job, or a score, manifest or flow of this repository."),
     Field("parts", "Parts", "NAME=TASK, one a line (ctrl+j).", ("split",)),
     Field("agents", "Agents", "[NAME=]RUNTIME[:MODEL], with spaces between.", (*JOBS, "flow")),

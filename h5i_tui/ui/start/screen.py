@@ -26,7 +26,7 @@ class StartScreen(Page[str]):
     DEFAULT_CSS = """
     StartScreen { align-horizontal: center; }
     StartScreen #form {
-        max-width: 110; height: auto; max-height: 1fr; padding: 0 1; scrollbar-size-vertical: 1;
+        max-width: 110; height: 1fr; padding: 0 1; scrollbar-size-vertical: 1;
     }
     StartScreen #form > Horizontal { height: auto; }
     StartScreen.-roomy #form > Horizontal { margin-top: 1; }
@@ -34,7 +34,10 @@ class StartScreen(Page[str]):
     StartScreen #form > Horizontal:focus-within Label { text-style: bold reverse; color: $primary; }
     StartScreen #form .field { width: 1fr; }
     StartScreen #form Input { border: none; height: 1; padding: 0 1; background: $panel; }
-    StartScreen #advice { max-width: 110; height: auto; max-height: 40vh; padding: 0 2; }
+    StartScreen #advice {
+        max-width: 110; height: auto; min-height: 2; max-height: 40vh;
+        padding: 0 2;
+    }
     StartScreen #form Button { width: 13; min-width: 13; color: $primary; background: $panel; }
     StartScreen #form Button:focus { text-style: bold reverse; }
     """
