@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 class Drops:
     def __init__(self, session: "Session") -> None:
         self._session = session
-        self._unconfirmed: list[str] = []
+        self._unconfirmed: dict[str, None] = {}
         self._suspect: dict[str, int] = {}
         """Dropped while the score's own task was being cancelled -> how many times over."""
 
@@ -25,9 +25,7 @@ class Drops:
             with suppress(JournalError):  # It has halted the run.
                 session.record(StepInterrupted(key=key))
         if key in session.state.steps:
-            # Its children go on with it if it is resumed, and are skipped with it if it is not.
-            others = [one for one in self._unconfirmed if not one.startswith(f"{key}/")]
-            self._unconfirmed = [*others, key]
+            self._unconfirmed[key] = None
             if by_exit or session.tasks.cancel_depth:
                 self._suspect[key] = session.tasks.cancel_depth
 
@@ -39,7 +37,9 @@ class Drops:
             self._suspect = {key: was for key, was in self._suspect.items() if was <= depth}
         if self._unconfirmed and not tasks.is_ending:
             for key in self._unconfirmed:
-                self._session.record(StepDropped(key=key))
+                # A child goes on with its parent if that is resumed, and is skipped with it if not.
+                if self._session.state.steps[key].parent not in self._unconfirmed:
+                    self._session.record(StepDropped(key=key))
             self._unconfirmed.clear()
 
     def mistaken(self) -> list[str]:

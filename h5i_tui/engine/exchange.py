@@ -42,6 +42,7 @@ class Exchange:
 
     async def run(self, *, continued: bool, timeout: float | None) -> str:
         session, key, agent = self._session, self._key, self._turn.agent
+        session.ledger.enforce_in_turn()
         session.ledger.charge(key, agent, Spend(turns=0 if continued else 1))
         session.journal.secrets.add(self._seat.runtime.secrets)  # A login's token may rotate.
         turn = self._begin(continued)

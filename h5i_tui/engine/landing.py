@@ -126,9 +126,14 @@ class _Landing:
             tip = self._tip(branch)
             if tip is None:
                 raise _CannotLand(f"there is no branch {branch} here")
-            if landed := self._landed_on(branch):
-                return landed
-            tree = await anyio.to_thread.run_sync(self._merge, branch, tip)
+            earlier = self._last_landed_on(branch)
+            if earlier and self.session.is_errand and self._was_reverted(earlier, tip):
+                earlier = None
+            if earlier and earlier.id == self.artifact.id:
+                return self._landings(branch)[0][0]
+            if earlier and self.session.is_errand and self._is_rival(earlier):
+                raise _CannotLand(f"its rival {earlier.id} has landed there, and is not reverted")
+            tree = await anyio.to_thread.run_sync(self._merge, tip, earlier)
             if tree == self._tree_of(tip):
                 return tip
             commit = await anyio.to_thread.run_sync(self._commit, tree, tip)
@@ -151,11 +156,10 @@ class _Landing:
         if not check.tests_passed and earlier.tests_passed:
             raise _CannotLand(f"{branch} has moved, and the tests fail on the merged tree")
 
-    def _merge(self, branch: str, tip: str) -> str:
+    def _merge(self, tip: str, earlier: Artifact | None) -> str:
         """Three-way, by libgit2, which runs no merge driver."""
         opened = self.session.repository.open()
         ancestor = self.session.state.base
-        earlier = self._last_landed_on(branch)
         if earlier and opened.descendant_of(self.artifact.commit_oid, earlier.commit_oid):
             ancestor = earlier.commit_oid
         if self._tree_of(tip) == self._tree_of(ancestor):
@@ -165,6 +169,17 @@ class _Landing:
             paths = {side.path for sides in index.conflicts for side in sides if side}
             raise _CannotLand(f"it conflicts with newer commits in {_listing(sorted(paths))}")
         return str(index.write_tree(opened))
+
+    def _was_reverted(self, landed: Artifact, tip: str) -> bool:
+        opened = self.session.repository.open()
+        index = opened.merge_trees(self.session.state.base, tip, landed.commit_oid)
+        return not index.conflicts and str(index.write_tree(opened)) != self._tree_of(tip)
+
+    def _is_rival(self, landed: Artifact) -> bool:
+        """Two answers to one task may well merge, but nobody asked for both."""
+        opened = self.session.repository.open()
+        builds_on_it = opened.descendant_of(self.artifact.commit_oid, landed.commit_oid)
+        return landed.task == self.artifact.task and not builds_on_it
 
     def _commit(self, tree: str, parent: str) -> str:
         root = self.session.repository.root

@@ -83,8 +83,6 @@ class Ledger:
                 self._hit(measure, limit, used)
             if measure not in _FLOWING and used + getattr(spend, measure) > limit:
                 self._hit(measure, limit, used)
-        if spend.turns:
-            self._enforce_daily()
         self._session.tasks.raise_if_halted()
         self.report(key, agent, spend)
 
@@ -98,9 +96,6 @@ class Ledger:
 
     def enforce_in_turn(self) -> None:
         self.enforce()
-        self._enforce_daily()
-
-    def _enforce_daily(self) -> None:
         limit = self._session.settings.budget.daily_tokens
         if limit and (used := self._daily.total()) >= limit:
             self._hit("daily_tokens", limit, used)

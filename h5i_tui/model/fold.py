@@ -15,7 +15,7 @@ from h5i_tui.model.records import (
     Verification,
 )
 from h5i_tui.model.state import RunState
-from h5i_tui.model.steps import FOLLOW_UP, TURN_OPS, Gate, Step, StepState
+from h5i_tui.model.steps import BY_HAND, FOLLOW_UP, TURN_OPS, Gate, Step, StepState
 
 SomeEvent = TypeVar("SomeEvent", bound=events.Event)
 Rule = Callable[[RunState, SomeEvent], None]
@@ -40,24 +40,22 @@ def fold(run: RunState, event: events.Event) -> None:
 
 
 def _tick(run: RunState, event: events.Event) -> None:
-    """Count time on the driver's clock alone, since another clone's may be wrong."""
-    if not run.sessions or event.writer != run.sessions[-1].writer:
+    """Count time on the driver's own events alone.
+
+    Another clone's clock may be wrong, and a person here may write long after the driver died.
+    """
+    if not run.sessions or event.writer != run.sessions[-1].writer or type(event) in _BY_OTHERS:
+        return
+    if (vars(event).get("key") or "").startswith(BY_HAND):
         return
     run.seconds = run.seconds_at(event.at)
-    counts = run.past_replay and run.ended is None and not run.paused and not _only_waits(run)
-    run.ticking_since = event.at if counts else None
+    is_free = run.paused or (run.waiting and not run.busy)
+    run.ticking_since = event.at if run.past_replay and not (run.ended or is_free) else None
 
 
-def _only_waits(run: RunState) -> bool:
-    """Every step in flight waits: for a person, for a usage limit, or for a step that does."""
-    for key in reversed(run.running):
-        step = run.steps[key]
-        if not (step.op == "gate" or step.running_children or step.activity in _WAITING):
-            return False
-    return bool(run.running)
-
-
-_WAITING = ("queued", "limited")
+_BY_OTHERS = frozenset(
+    {*events.Command.__subclasses__(), events.HistoryForked, events.TurnDrafted, events.Event}
+)
 _RECENT_TURNS = 40
 
 
@@ -70,7 +68,19 @@ def _on(kind: type[SomeEvent]) -> Callable[[Rule[SomeEvent]], Rule[SomeEvent]]:
 
 
 def _change(run: RunState, key: str, **changes: Any) -> Step:
-    step = run.steps[key] = run.steps[key]._replace(**changes)
+    return _put(run, run.steps[key]._replace(**changes))
+
+
+def _put(run: RunState, step: Step) -> Step:
+    key = step.key
+    run.steps[key] = step
+    run.busy.pop(key, None)
+    run.waiting.pop(key, None)
+    if step.state == "running":
+        if step.op == "gate" or step.activity == "limited":
+            run.waiting[key] = None
+        elif not (step.running_children or step.activity == "queued" or step.op == "sleep"):
+            run.busy[key] = None
     return step
 
 
@@ -131,7 +141,7 @@ def _step_started(run: RunState, event: events.StepStarted) -> None:
         step = _continued(run, earlier, step)
     else:
         run.step_keys.append(key)
-    run.steps[key] = step
+    _put(run, step)
     if event.parent in run.steps and key not in run.running:
         _count_child(run, event.parent, +1)
     run.running[key] = None

@@ -12,7 +12,9 @@ _ENV_LINE = re.compile(
     r"""^[ \t]*(?:export +)?[\w.]+ *= *(?:"([^"]*)"|'([^']*)'|(.*?)(?: +#.*)?$)""", re.MULTILINE
 )
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
-_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)($|_)")
+_SECRET_NAME = re.compile(
+    r"(^|_)(API_?KEY|ACCESS_KEY|PRIVATE_KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)($|_)"
+)
 _POINTER_NAME = re.compile(r"_(FILE|PATH|DIR|URL|NAME)$")
 
 
@@ -20,10 +22,15 @@ def secrets_in(environment: Mapping[str, str]) -> list[str]:
     return [
         value
         for name, value in environment.items()
-        if _SECRET_NAME.search(name.upper())
+        if (_SECRET_NAME.search(name.upper()) or _is_other_key(name, value))
         and not _POINTER_NAME.search(name.upper())
         and not value.startswith(("/", "~"))
     ]
+
+
+def _is_other_key(name: str, value: str) -> bool:
+    """PROJECT_KEY and CACHE_KEY hold names, which have no digits as a rule."""
+    return "KEY" in name.upper().split("_") and any(map(str.isdigit, value))
 
 
 def secrets_in_env_file(text: str) -> list[str]:

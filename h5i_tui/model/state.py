@@ -45,6 +45,10 @@ class RunState:
     step_keys: list[str] = field(default_factory=list)
     """The keys of `steps` in the order they started, for access by row."""
     running: dict[str, None] = field(default_factory=dict)
+    busy: dict[str, None] = field(default_factory=dict)
+    """The running steps that do something themselves."""
+    waiting: dict[str, None] = field(default_factory=dict)
+    """Those that wait for a person or a usage limit. With none busy, time does not count."""
     failed: dict[str, None] = field(default_factory=dict)
     resumes: list[tuple[int, int]] = field(default_factory=list)
     """For each session after the first: how many steps it found started, and how many done."""
@@ -176,10 +180,15 @@ class RunState:
         return None
 
     def decisions(self) -> dict[str, events.GateAnswered]:
-        """Tree -> the latest answer about it."""
-        answers = [answer for gate in self.gates.values() if (answer := gate.answer)]
-        answers.sort(key=lambda answer: answer.order)
-        return {answer.tree: answer for answer in answers if answer.tree}
+        """Tree -> the answer that holds for it. Only a gate opened after a rejection lifts it."""
+        answered = [(answer, gate) for gate in self.gates.values() if (answer := gate.answer)]
+        holding: dict[str, events.GateAnswered] = {}
+        for answer, gate in sorted(answered, key=lambda pair: pair[0].order):
+            earlier = holding.get(answer.tree or "")
+            is_blocked = earlier and not earlier.approved and gate.opened.order < earlier.order
+            if answer.tree and not (is_blocked and answer.approved):
+                holding[answer.tree] = answer
+        return holding
 
     def run_record(self) -> Run:
         created = self.created

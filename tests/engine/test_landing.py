@@ -132,3 +132,17 @@ async def test_none_of_the_users_hooks_runs_on_an_agents_files(repo, land, tmp_p
         hook.chmod(0o755)
     await land("echo two >> a.txt")
     assert not (tmp_path / "ran").exists()
+
+
+async def test_a_persons_other_pick_lands_only_once_the_winner_is_reverted(repo, hire):
+    async with Conductor(repo, "r") as c:
+        team = [await hire(c, name, 'echo fix > "$H5I_AGENT"') for name in "xy"]
+        winner, rival = [await agent.work("Fix it") for agent in team]
+        await c.apply(winner, force=True)
+    async with Errand(repo, "r") as errand:
+        with pytest.raises(ApplyRefused, match=f"its rival {winner.id} has landed"):
+            await errand.apply(rival, force=True)
+        for pick in (winner, rival):
+            git(repo, "revert", "--no-edit", "HEAD")
+            await errand.apply(pick, force=True)
+            assert git(repo, "rev-parse", "HEAD^{tree}") == pick.tree_oid

@@ -228,3 +228,28 @@ async def test_the_notify_command_hears_of_a_stall_a_gate_a_budget_and_the_end(
     assert told.keys() == {"stalled", "gate", "budget", "ended"}
     assert told["gate"]["question"] == "Go?"
     assert told["gate"]["command"] == f"h5i-tui attach r --repo {repo}"
+
+
+async def test_an_approval_at_a_gate_that_was_already_open_does_not_lift_a_rejection(repo, hire):
+    async with Conductor(repo, "r") as c:
+        artifact = await (await hire(c, "a", "echo two >> a.txt")).work("Add")
+        gates = asyncio.gather(c.gate("Correct?"), c.gate("Secure?"))
+        await answer(repo, "gate#2", False)
+        await answer(repo, "gate#1", True)
+        await gates
+        with pytest.raises(ApplyRefused, match="rejected"):
+            await c.apply(artifact)
+
+
+async def test_a_timeout_that_fires_during_a_pause_takes_the_same_path_on_a_resume(repo):
+    async def score(pause):
+        async with Conductor(repo, "r") as c:
+            if pause:
+                sent = send(repo, "r", events.PauseSet(by="tester", paused=True))
+                await until(repo, "r", lambda run: sent.id in run.taken)
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(c.step("held", lambda: 1), 0.05)
+            send(repo, "r", events.PauseSet(by="tester", paused=False))
+            return await c.step("instead", time.time)
+
+    assert await score(True) == await score(False)

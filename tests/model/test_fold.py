@@ -131,3 +131,20 @@ def test_a_journal_with_any_field_spoilt_is_folded_or_refused_but_never_crashes(
             fold(state, event)
     assert (state.length + refused, refused <= 1) == (len(lines), True)
     state.status(), state.decisions(), state.compare_rows()
+
+
+def test_time_counts_only_while_the_driver_lives_and_has_something_to_do():
+    state = RunState()
+    for at, event in [
+        (0, events.WorkerStarted(host="h", pid=1)),
+        (5, events.StepStarted(key="s#1")),
+        (7, events.StepFinished(key="s#1")),
+        (7, events.StepStarted(key="gate#1", op="gate")),
+        (7, events.StepStarted(key="sleep#1", op="sleep")),
+        (100, events.StepStarted(key="s#2")),
+        (101, events.Noted(text="The driver dies after this")),
+        (5000, events.Commented(by="tester", text="Anybody there?")),
+        (6000, events.WorkerStarted(host="h", pid=2)),
+    ]:
+        fold(state, event.model_copy(update={"at": at}))
+    assert state.seconds_at(7000) == 3
