@@ -7,6 +7,8 @@ Files are read in blocks, each of which owns the lines that start in it.
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from io import BytesIO
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,7 +47,7 @@ class LineFilter:
         elif field := self.step or self.source:
             hits = re.finditer(re.escape(f"\t{field}\t".encode()), block)
         else:
-            hits = re.finditer(b"\n", block)
+            return list(accumulate(map(len, BytesIO(block)), initial=0))[:-1]
         starts, line_end = [], -1
         for hit in hits:
             if hit.start() > line_end:

@@ -1,5 +1,6 @@
 """The application: which screen is open, the theme, and the way that screens call `control`."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from textual.dom import DOMNode
 
 Result = TypeVar("Result")
+
+_OBJECTS_PER_COLLECTION = 100_000
+"""At the default, the collector walks a long run's state again and again, and keys wait."""
 
 
 def _actions() -> "type[Provider]":
@@ -182,6 +186,7 @@ def open_cockpit(
             remedy="Over SSH, use `ssh -t`. In a script, use `status`, `list` or `--headless`.",
         )
     terminal.exit_when_it_dies()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     app = Cockpit(repository, run, replay=replay, readonly=readonly, remote=remote)
     app.run()
     if app.return_code:

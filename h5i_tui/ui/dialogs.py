@@ -139,7 +139,8 @@ class Pick(Dialog[int]):
 
 
 class Confirm(Pick):
-    """Starts on "no", so that a held Enter agrees to nothing. The answer is true for yes."""
+    """Starts on "no", so that a held Enter agrees to nothing. Each yes counts from 1."""
 
-    def __init__(self, title: str, explanation: str = "", *, yes: str = "Yes") -> None:
-        super().__init__(title, ["No, go back", yes], explanation)
+    def __init__(self, title: str, explanation: str = "", *, yes: str | list[str] = "Yes") -> None:
+        ways = [yes] if isinstance(yes, str) else yes
+        super().__init__(title, ["No, go back", *ways], explanation)

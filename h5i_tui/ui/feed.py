@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 wall_clock = time.time
 
-_LOOK_SECONDS = 0.04
+_LOOK_SECONDS = 0.05
 _LOG_SECONDS = 0.2
 """Between repaints of a busy log, which leaves the screen free for keys."""
 _SYNC_SECONDS = 5.0
@@ -80,6 +80,7 @@ class Feed:
         self._watchers: list[tuple[DOMNode, Callable[[], object]]] = []
         self._wake = threading.Event()
         self._asked, self._answered = 1, 0
+        self._next_log_look = 0.0
 
     @property
     def state(self) -> RunState:
@@ -127,6 +128,10 @@ class Feed:
         self._asked += 1
         self._wake.set()
 
+    def make_way(self) -> None:
+        """While keys are being pressed, new log lines wait for the look that comes each second."""
+        self._next_log_look = time.monotonic() + _LOG_SECONDS
+
     def seek(self, position: int | None) -> None:
         self.position = None if position is None else max(1, position)
         self.refresh()
@@ -150,21 +155,21 @@ class Feed:
             self._app.call_later(self._failed, error)
 
     def _keep_looking(self, opened: OpenRun) -> None:
-        moment, shown, answered, next_slow_look, next_log_look = Moment(), None, 0, 0.0, 0.0
+        moment, shown, answered, next_slow_look = Moment(), None, 0, 0.0
         while not self._ended.is_set():
             self._wake.clear()
             asked, position, before, now = self._asked, self.position, moment, time.monotonic()
             if opened.poll() or not answered or position != shown:
                 moment, shown = _moment(opened, position, moment), position
             slow_look = asked != answered or now >= next_slow_look
-            if slow_look or moment is not before or now >= next_log_look:
+            if slow_look or moment is not before or now >= self._next_log_look:
+                self._next_log_look = now + _LOG_SECONDS
                 moment = self._with_log(moment, new_files=slow_look or moment is not before)
             if slow_look and answered:  # The first frame does not wait for sharing's imports.
                 moment = self._with_sync(moment, opened)
                 next_slow_look = now + _SLOW_LOOK_SECONDS
             if moment is not before or asked != answered:
                 self._hand_over(moment, answered := asked)
-                next_log_look = now + _LOG_SECONDS
             self._wake.wait(_LOOK_SECONDS)
 
     def _with_log(self, moment: Moment, *, new_files: bool) -> Moment:

@@ -54,46 +54,52 @@ class Lines(ScrollView, can_focus=True):
         super().__init__(id=id, classes=classes)
         self.sought = ""
         self._painted: dict[int, tuple[object, Strip]] = {}
+        self._bases: dict[bool, Style] = {}
 
     @property
     def row_width(self) -> int:
         """The cells that a row has, beside the selection mark and the scrollbar."""
         return max(1, self.scrollable_content_region.width - 1)
 
-    def line(self, y: int) -> tuple[Text, bool]:
+    def line(self, y: int, width: int) -> tuple[Text, bool]:
         """What is on that line of the screen, and whether it is selected."""
         raise NotImplementedError
 
     def repaint(self) -> None:
         """Send the lines that would now look different."""
-        for y in range(self.size.height):
+        size, width = self.size, self.row_width
+        for y in range(size.height):
             painted = self._painted.get(y)
-            if painted is None or painted[1] is not self._strip(y):
-                self.refresh(Region(0, y, self.size.width, 1))
+            if painted is None or painted[1] is not self._strip(y, width):
+                self.refresh(Region(0, y, size.width, 1))
 
     def render_line(self, y: int) -> Strip:
-        return self._strip(y)
+        return self._strip(y, self.row_width)
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self._painted.clear()
+        self._bases.clear()
 
-    def _strip(self, y: int) -> Strip:
-        text, selected = self.line(y)
-        width = self.row_width + 1
+    def _base(self, selected: bool) -> Style:
+        if selected not in self._bases:
+            cursor = self.get_component_rich_style("lines--cursor") if selected else Style()
+            self._bases[selected] = self.rich_style + cursor
+        return self._bases[selected]
+
+    def _strip(self, y: int, width: int) -> Strip:
+        text, selected = self.line(y, width)
         key = (text.plain, text.style, text.spans, selected, self.sought, width)
         if (painted := self._painted.get(y)) and painted[0] == key:
             return painted[1]
-        base = self.rich_style
-        if selected:
-            base += self.get_component_rich_style("lines--cursor")
+        base = self._base(selected)
         row = Text.assemble(
             ("▌", look.ACCENT if self.has_focus else look.MUTED) if selected else " ", text
         )
         if self.sought:
             row.highlight_words([self.sought], look.MATCH, case_sensitive=False)
         strip = Strip(row.render(self.app.console)).apply_style(base)
-        strip = strip.adjust_cell_length(width, base + Style(bgcolor=self._row_colour(text)))
+        strip = strip.adjust_cell_length(width + 1, base + Style(bgcolor=self._row_colour(text)))
         self._painted[y] = key, strip
         return strip
 
@@ -193,13 +199,13 @@ class LineView(Lines):
         if self.cursor != before:
             self.post_message(self.Moved(self, self.cursor))
 
-    def line(self, y: int) -> tuple[Text, bool]:
+    def line(self, y: int, width: int) -> tuple[Text, bool]:
         index = y + self.scroll_offset.y
         if index >= self.count:
             return Text(self.empty if index == 0 else "", look.MUTED), False
-        text = self.row(index, self.row_width)
+        text = self.row(index, width)
         if self._left or len(text) > _LONG_LINE:
-            style, text = text.style, text[self._left : self._left + self.row_width]
+            style, text = text.style, text[self._left : self._left + width]
             text.style = style
         return text, self.has_cursor and index == self.cursor
 

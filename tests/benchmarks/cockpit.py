@@ -1,6 +1,8 @@
 """The cockpit on a real pty, as ratios to a bare Textual app that is measured in the same run."""
 
+import compileall
 import itertools
+import os
 import statistics
 import subprocess
 import sys
@@ -9,7 +11,14 @@ import time
 from pathlib import Path
 
 import psutil
+import pydantic
+import pygit2
+import rich
+import textual
+import typer
 
+import h5i_tui
+from h5i_tui.model import events
 from tests.support.commandline import PROGRAM
 from tests.support.journals import Story, busy_run
 from tests.support.repos import make_repo
@@ -87,25 +96,27 @@ def huge_run(repo):
     return story
 
 
-def long_run_rows(story):
+def measure_long_run(story, timed):
     loaded = f"{len(story.state.steps):,} steps"
     frame, whole = first_frames(attach(story), "Journal", loaded)
-    yield "first frame, 100,000 events and a 200 MB log", frame, 4
-    yield "the same, until all is loaded", whole, 12
+    timed("first frame, 100,000 events and a 200 MB log", frame, 4)
+    timed("the same, until all is loaded", whole, 12)
     with Terminal(attach(story)) as terminal:
         terminal.until(loaded)
         answer_time(terminal, "R", "REPLAY")
         seeks = [answer_time(terminal, key, f"/{story.state.length:,}") for key in "<<<<<<>>>"]
-        yield "seek in that replay, slowest of nine", max(seeks), 1
+        timed("seek in that replay, slowest of nine", max(seeks), 1)
         answer_time(terminal, "R", "detach")
 
         def appended():
             terminal.read_for(0.31)
             key, sent = f"new#{story.state.length}", terminal.send("")
             story.starts(key)
-            return terminal.until(key) - sent
+            seconds = terminal.until(key) - sent
+            story.finishes(key)
+            return seconds
 
-        yield "an event from another process is on screen", median(appended, 9), 1
+        timed("an event from another process is on screen", median(appended, 9), 1)
         with subprocess.Popen([sys.executable, "-c", CHATTER, story.log_file]) as chatter:
             terminal.send("kkkk")
             terminal.read_for(0.5)
@@ -116,14 +127,17 @@ def long_run_rows(story):
     return keys, megabytes
 
 
-def opening_rows(directory):
+def measure_opening(directory, timed):
     story = Story(make_repo(directory / "diff", {"a.txt": "one\n"}))
     story.hires("a")
     story.starts("work/a#1", "work", "a", "Work.")
     lines = "".join(f"value_{number} = {number}\n" for number in range(DIFF_LINES))
     story.asks("Land it?", story.submits("work/a#1", "a", {"big.py": lines}))
     for number in range(RUNS - 1):
-        Story(story.repo, f"run-{number}").dies()
+        other = Story(story.repo, f"run-{number}")
+        other.add(events.WorkerEnded(outcome="finished"))
+        other.dies()
+        other.journal.close()
     subprocess.run([*PROGRAM, "list", "--repo", story.repo], check=True, capture_output=True)
 
     def opened(key, text):
@@ -132,8 +146,8 @@ def opening_rows(directory):
             terminal.read_for(2)
             return answer_time(terminal, key, text)
 
-    yield "open a 20,000-line diff", median(lambda: opened("a", "value_3"), 3), 1
-    yield "list 500 runs", median(lambda: opened("i", "run-498"), 3), 1
+    timed("open a 20,000-line diff", median(lambda: opened("a", "value_3"), 3), 1)
+    timed("list 500 runs", median(lambda: opened("i", "run-498"), 3), 1)
     with Terminal(attach(story)) as terminal:
         terminal.until("Land it?")
         terminal.read_for(3)
@@ -144,38 +158,36 @@ def opening_rows(directory):
         return process.cpu_percent(), len(terminal.output) / seconds
 
 
-def main(directory):
+def bare_times():
     bare = [sys.executable, "-c", BARE]
     (frame,) = first_frames(bare, "ready")
     with Terminal(bare) as terminal:
         terminal.until("ready")
-        key = key_time(terminal, "j", "pressed")
-    print(
-        f"A bare Textual app: {frame * 1000:.0f} ms to its first frame, {key * 1000:.1f} ms a key.\n"
-    )
-    print("| Measure | Measured | Ratio | Target |\n|---|---|---|---|")
+        return frame, key_time(terminal, "j", "pressed")
 
-    def rows():
-        ordinary = busy_run(make_repo(directory / "ordinary", {"a.txt": "one\n"}))
-        yield (
-            "first frame with the state of an ordinary run",
-            *first_frames(attach(ordinary), "11 steps"),
-            3,
-        )
-        keys, megabytes = yield from long_run_rows(huge_run(make_repo(directory / "huge", {})))
-        print(
-            f"| key to paint (p95) at 5,000 lines a second | {keys * 1000:.1f} ms | {keys / key:.1f}x a bare key | 5x |"
-        )
-        print(f"| memory with that run | {megabytes:.0f} MB | | 250 MB |")
-        percent, sent = yield from opening_rows(directory)
-        print(
-            f"| idle with a gate open | {percent:.1f}% of a core, {sent:.0f} B/s | | 1%, 200 B/s |"
-        )
 
-    for name, seconds, target in rows():
-        print(
-            f"| {name} | {seconds * 1000:.0f} ms | {seconds / frame:.1f}x | {target}x |", flush=True
-        )
+def main(directory):
+    os.environ |= {"XDG_CONFIG_HOME": str(directory), "XDG_STATE_HOME": str(directory)}
+    for package in (h5i_tui, pydantic, pygit2, rich, textual, typer):  # As pip leaves them.
+        compileall.compile_dir(package.__path__[0], quiet=1)
+    frame, key = bare_times()
+    print(f"A bare Textual app: {frame * 1000:.0f} ms to a first frame, {key * 1000:.1f} ms a key.")
+    print("\n| Measure | Measured | Ratio | Target |\n|---|---|---|---|")
+
+    def timed(name, seconds, target, baseline=frame):
+        row(name, f"{seconds * 1000:.1f} ms", f"{seconds / baseline:.1f}x", f"{target}x")
+
+    ordinary = busy_run(make_repo(directory / "ordinary", {"a.txt": "one\n"}))
+    timed("first frame with an ordinary run", *first_frames(attach(ordinary), "11 steps"), 3)
+    percent, sent = measure_opening(directory, timed)
+    row("idle with a gate open", f"{percent:.1f}% of a core, {sent:.0f} B/s", "", "1%, 200 B/s")
+    keys, megabytes = measure_long_run(huge_run(make_repo(directory / "huge", {})), timed)
+    timed("key to paint (p95) in that run, at 5,000 lines a second", keys, 5, baseline=key)
+    row("memory with that run", f"{megabytes:.0f} MB", "", "250 MB")
+
+
+def row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
 
 import anyio
@@ -61,8 +61,7 @@ class LogsPane(Pane):
 
     @property
     def hints(self) -> list[Hint]:
-        follow = [("G", "follow")] * (self._top is not None)
-        return [*follow, ("]", "tab"), ("/", "search"), ("e", "error")]
+        return [("]", "tab"), ("/", "search"), ("e", "error")]
 
     def draw(self) -> None:
         if self._top is not None and self._top >= self._end:  # A replay went back past it.
@@ -71,10 +70,12 @@ class LogsPane(Pane):
         where = "following" if self.feed.status in LIVE and not self.feed.replaying else "end"
         position = look.label(where) if self._top is None else look.hint("G", "follow")
         lines = format.plural(self.feed.moment.log_lines, "line")
-        self.frame(self._tab_strip(), look.joined(position, lines))
+        names, troubled = ("", *sources(self.feed.state)), frozenset(in_trouble(self.feed))
+        tabs = _tab_strip(names, self.source, troubled, self.size.width - 12)
+        self.frame(tabs, look.joined(position, lines))
         self.repaint()
 
-    def line(self, y: int) -> tuple[Text, bool]:
+    def line(self, y: int, width: int) -> tuple[Text, bool]:
         if y < len(self._rows):
             entry, text = self._rows[y]
             return text, self._cursor is not None and entry.place == self._cursor.place
@@ -132,7 +133,7 @@ class LogsPane(Pane):
 
     def action_first(self) -> None:
         first = islice(self.feed.log.after(0, self._end, self._tab), 1)
-        self._look_up(partial(list, first), lambda found: found and self._select(found[0]))
+        self._look_up(partial(list, first), lambda found: self._select(found[0]) if found else None)
 
     def action_last(self) -> None:
         self.follow()
@@ -207,7 +208,7 @@ class LogsPane(Pane):
             await anyio.sleep(after)
             show(await anyio.to_thread.run_sync(find, abandon_on_cancel=True))
 
-        self.run_worker(work, group="look up", exclusive=True)
+        self.run_worker(partial(work), group="look up", exclusive=True)
 
     def _select(self, entry: Entry, top: int | None = None) -> None:
         """Put the cursor on a line, and scroll no further than it takes to show it."""
@@ -220,7 +221,7 @@ class LogsPane(Pane):
         self.draw()
 
     def _lay_out(self) -> None:
-        height = self.size.height
+        height, room = self.size.height, self.row_width
         view = self._tab, self._top, self.size, len(self.feed.state.agents)
         is_still = self._top is not None and len(self._rows) >= height
         if self._laid_out == (wanted := (view, is_still or self._end)) and not self.feed.replaying:
@@ -228,7 +229,7 @@ class LogsPane(Pane):
         self._laid_out, self._rows = wanted, []
         if self._top is not None:
             for entry in self.feed.log.after(self._top, self._end, self._tab):
-                self._rows += self._wrapped(entry)
+                self._rows += self._wrapped(entry, room)
                 if len(self._rows) >= height:
                     del self._rows[height:]
                     return
@@ -237,25 +238,26 @@ class LogsPane(Pane):
     def _rows_ending(self, end: int, *, whole: bool = False) -> list[tuple[Entry, Text]]:
         """A screenful that ends there. With `whole`, its first line is not cut."""
         rows: list[tuple[Entry, Text]] = []
+        height, room = self.size.height, self.row_width
         for entry in self.feed.log.before(end, self._tab):
-            more = self._wrapped(entry)
-            if whole and rows and len(rows) + len(more) > self.size.height:
+            more = self._wrapped(entry, room)
+            if whole and rows and len(rows) + len(more) > height:
                 break
             rows[:0] = more
-            if len(rows) >= self.size.height:
-                return rows[len(rows) - self.size.height :] if not whole else rows
+            if len(rows) >= height:
+                return rows[len(rows) - height :]
         return rows
 
-    def _wrapped(self, entry: Entry) -> list[tuple[Entry, Text]]:
+    def _wrapped(self, entry: Entry, room: int) -> list[tuple[Entry, Text]]:
         line, agents = entry.line, list(self.feed.state.agents)
         prefix = Text()
-        if self.row_width >= _NEEDS_FOR_TIME:
+        if room >= _NEEDS_FOR_TIME:
             prefix.append(format.clock(line.at) + " ", look.MUTED)
         if not self.source:
             name = look.label(line.source, look.agent_style(agents, line.source))
-            longest = min(max(map(len, ["verify", *agents])), self.row_width // 5)
+            longest = min(max(map(len, ["verify", *agents])), room // 5)
             prefix.append_text(look.fit(name, longest)).append(" ")
-        width = max(8, self.row_width - prefix.cell_len)
+        width = max(8, room - prefix.cell_len)
         shown = MARKS.get(line.kind, "") + line.text[: width * _MOST_ROWS * 3]
         if not shown.strip("-=_"):  # A rule is as good at any length.
             shown = shown[:width]
@@ -268,14 +270,14 @@ class LogsPane(Pane):
             (entry, Text.assemble(indent if at else prefix, row)) for at, row in enumerate(rows)
         ]
 
-    def _tab_strip(self) -> Text:
-        names, troubled = ["", *sources(self.feed.state)], in_trouble(self.feed)
-        tabs = [
-            Text.assemble(
-                look.label(name or "all", "bold underline" if name == self.source else look.MUTED),
-                ("!" * (name in troubled), look.ATTENTION),
-            )
-            for name in names
-        ]
-        active = names.index(self.source) if self.source in names else 0
-        return look.window(tabs, active, self.size.width - 12)
+
+@lru_cache(8)
+def _tab_strip(names: tuple[str, ...], active: str, troubled: frozenset[str], width: int) -> Text:
+    tabs = [
+        Text.assemble(
+            look.label(name or "all", "bold underline" if name == active else look.MUTED),
+            ("!" * (name in troubled), look.ATTENTION),
+        )
+        for name in names
+    ]
+    return look.window(tabs, names.index(active) if active in names else 0, width)

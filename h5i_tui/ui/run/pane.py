@@ -83,6 +83,6 @@ class ListPane(Pane, LineView):
     def row(self, index: int, width: int) -> Text:
         return self._rows[index].text
 
-    def line(self, y: int) -> tuple[Text, bool]:
-        text, selected = super().line(y)
+    def line(self, y: int, width: int) -> tuple[Text, bool]:
+        text, selected = super().line(y, width)
         return text, selected and self.has_focus

@@ -12,12 +12,11 @@ from textual.screen import Screen
 from h5i_tui.control.runs import Repository
 from h5i_tui.errors import OrchestraError
 from h5i_tui.model.events import GateAnswered, HostRefused, MergeFileSettled
-from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Gate, Step
 from h5i_tui.ui import look
 from h5i_tui.ui.app import cockpit_of
 from h5i_tui.ui.dialogs import Pick
-from h5i_tui.ui.feed import LIVE, Feed
+from h5i_tui.ui.feed import LIVE, Feed, Moment
 from h5i_tui.ui.keys import Hint, KeyLine
 from h5i_tui.ui.lines import LineView
 from h5i_tui.ui.run import header
@@ -33,6 +32,7 @@ from h5i_tui.ui.run.scrubber import Scrubber
 _ALL_PANES_FROM = (100, 28)
 _AGENTS_BESIDE_FROM = 20
 _OTHER_RUNS_SECONDS = 10
+_IDLE_TICKS = 15
 _PANES = JournalPane, LogsPane, LadderPane, ApprovalsPane, BudgetPane, AgentsPane
 
 
@@ -86,12 +86,11 @@ class RunScreen(Screen[None]):
         self._headline, self._banner = header.Bar(id="headline"), header.Bar(id="banner")
         self._strip, self._scrubber, self._keys = header.Bar(id="strip"), Scrubber(feed), KeyLine()
         self._zoomed = False
-        self._others = 0
-        self._drawn: RunState | None = None
+        self._others = self._ticks = 0
+        self._drawn: Moment | None = None
         self._announced: set[str] | None = None
         if replay:
             self._scrubber.toggle()
-        feed.start()
 
     def compose(self) -> ComposeResult:
         yield from (self._headline, self._banner, self._strip)
@@ -103,11 +102,17 @@ class RunScreen(Screen[None]):
     def on_mount(self) -> None:
         self._arrange()
         self.feed.watch(self, self._changed)
+        self.call_after_refresh(
+            self.feed.start
+        )  # Reading a long run would hold up the first frame.
         self.set_interval(1, self._tick)
         self.set_interval(_OTHER_RUNS_SECONDS, self._count_other_runs)
 
     def on_unmount(self) -> None:
         self.feed.close()
+
+    def on_key(self) -> None:
+        self.feed.make_way()
 
     def on_resize(self) -> None:
         self._arrange()
@@ -134,18 +139,31 @@ class RunScreen(Screen[None]):
 
     def _changed(self) -> None:
         self._announce()
-        if self.feed.state is self._drawn and not self.feed.error:
+        before, now = self._drawn, self.feed.moment
+        if (
+            before
+            and now.state is before.state
+            and now.log_end != before.log_end
+            and now.sync == before.sync
+        ):
+            self._drawn = now
             self.logs.draw()
-            self._draw_bars()
         else:
             self._draw()
 
     def _tick(self) -> None:
-        if self.is_current and not self.feed.replaying:
+        """Move the clocks. While nothing works, none of them shows seconds."""
+        state, self._ticks = self.feed.state, self._ticks + 1
+        works = self.feed.status in LIVE and bool(state.ticking_since or turns(self.feed))
+        if (
+            self.is_current
+            and not self.feed.replaying
+            and (works or self._ticks % _IDLE_TICKS == 0)
+        ):
             self._draw()
 
     def _draw(self) -> None:
-        self._drawn = self.feed.state
+        self._drawn = self.feed.moment
         for pane in self._panes:
             pane.draw()
         self._draw_bars()

@@ -66,10 +66,8 @@ class Steering:
             targets = {f"Cancel {step.key}; the rest goes on": step.key, **targets}
         keys = list(targets.values())
         self._ask(
-            Pick("Cancel?", ["No, go back", *targets]),
-            lambda picked: (
-                picked and self._do(partial(steering.cancel, *self._run, keys[picked - 1]))
-            ),
+            Confirm("Cancel?", yes=list(targets)),
+            lambda picked: self._do(partial(steering.cancel, *self._run, keys[picked - 1])),
         )
 
     def retry(self) -> None:
@@ -91,7 +89,7 @@ class Steering:
             step.failure.message[:300] if step.failure else "",
             yes="Run it again",
         )
-        self._ask(question, lambda yes: yes and self._do(attempt))
+        self._ask(question, lambda _: self._do(attempt))
 
     def budget(self) -> None:
         def changed(_: object) -> None:
@@ -110,17 +108,15 @@ class Steering:
         refused = [refusal.host for refusal in words.still_refused(self._feed.state)]
 
         def decide(host: str) -> None:
-            options = ["No, go back", "Allow it for this run", "Allow it for this repository"]
+            options = ["Allow it for this run", "Allow it for this repository"]
             allow = partial(steering.allow_host, *self._run, host)
             self._ask(
-                Pick(
+                Confirm(
                     f"Allow {host}?",
-                    options,
                     f"Agents could then send {host} whatever they can read.",
+                    yes=options,
                 ),
-                lambda picked: (
-                    picked and self._do(partial(allow, always=picked == 2), f"{host} is allowed.")
-                ),
+                lambda picked: self._do(partial(allow, always=picked == 2), f"{host} is allowed."),
             )
 
         if refused:
@@ -188,7 +184,7 @@ class Steering:
         )
         self._ask(
             Confirm(f"Resume {self._feed.run}?", why or reused, yes="Resume it"),
-            lambda yes: yes and self._do(resume),
+            lambda _: self._do(resume),
         )
 
     def _with_agent(self, question: str, then: Callable[[str], None]) -> None:
@@ -207,7 +203,8 @@ class Steering:
 
     def _ask(self, dialog: Dialog[Answer], then: Callable[[Answer], object]) -> None:
         def answered(answer: Answer | None) -> None:
-            if answer is not None:
+            is_no = isinstance(dialog, Confirm) and not answer
+            if answer is not None and not is_no:
                 then(answer)
 
         self._app.push_screen(dialog, answered)
