@@ -1,5 +1,6 @@
 """Reads a diff in a thread, and keeps its lines and its list of files in step."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -32,6 +33,7 @@ _LETTERS = {
     "renamed": ("R", look.ACTIVE),
 }
 _FILE_LIST_FROM = 100
+_PAINT_SECONDS = 0.5
 
 
 class FileList(LineView):
@@ -135,7 +137,10 @@ class DiffPane(Horizontal):
         except OrchestraError as error:
             empty = one_line(f"{error} {error.remedy}", 400)
         self.call_later(self._open, wanted, Document(files), empty)
-        # The lines are up by now; their colours follow.
+        # Loading a language would compete with the first paint, so the colours come after it.
+        painted = threading.Event()
+        self.call_later(self.call_after_refresh, painted.set)
+        painted.wait(_PAINT_SECONDS)
         self.call_later(self.view.recolour, {one.path: lexer_for(one.path) for one in files})
 
     def _open(self, wanted: tuple[str, str], document: Document, empty: str) -> None:

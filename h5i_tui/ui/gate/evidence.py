@@ -95,7 +95,11 @@ def _about(state: RunState, shown: GateOpened, artifact: Artifact | None) -> Ite
     if artifact:
         name = standings.candidate_names(state)[artifact.id]
         size = fmt.change(artifact.files_changed, artifact.insertions, artifact.deletions)
-        yield fact("work of", look.label(name), size, look.label(shown.binding, look.MUTED))
+        seat = state.agents.get(artifact.owner_agent)
+        remarks = fmt.confinement(seat) if seat else "", shown.binding
+        yield fact(
+            "work of", look.label(name), size, *(look.label(one, look.MUTED) for one in remarks)
+        )
         reviews = [one for one in state.reviews.values() if artifact.id in one.referenced_artifacts]
         if reviews:
             yield fact(

@@ -22,6 +22,7 @@ from h5i_tui.ui.run.words import step_state
 BOOKKEEPING = ("hire", "freeze", "observe", "sleep")
 
 _LONGEST_TITLE = 26
+_LONGEST_LINK = 12
 _GRAVEST_FIRST = ("lost", "open", "running", "failed", "rejected", "interrupted", "queued")
 
 
@@ -43,6 +44,8 @@ class Node(NamedTuple):
 class Picture(NamedTuple):
     nodes: Sequence[Node] = ()
     links: Sequence[Link] = ()
+    undrawn: int = 0
+    """Links too long to follow by eye. Each would take a column of its own."""
 
 
 def of_steps(feed: Feed, steps: Sequence[Step], edges: Iterable[trace.Edge], width: int) -> Picture:
@@ -66,7 +69,13 @@ def of_steps(feed: Feed, steps: Sequence[Step], edges: Iterable[trace.Edge], wid
         for source, kind in sources.items():
             if kinds.get(pair := (box_of[source], box_of[target])) != "influence":
                 kinds[pair] = kind
-    return Picture(nodes, [Link(*pair, kind) for pair, kind in kinds.items()])
+    depth = {node.id: node.layer for node in nodes}
+    links = [
+        Link(source, target, kind)
+        for (source, target), kind in kinds.items()
+        if depth[target] - depth[source] <= _LONGEST_LINK
+    ]
+    return Picture(nodes, links, undrawn=len(kinds) - len(links))
 
 
 def _layers(steps: Sequence[Step], inputs: dict[str, dict[str, str]]) -> list[int]:

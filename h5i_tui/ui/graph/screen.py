@@ -26,7 +26,7 @@ from h5i_tui.ui.run.words import step_state
 _PAGE = 600
 _LISTED = 60
 _LOOK_SECONDS = 0.25
-_LEGEND = {"data": "─ uses", "influence": "┄ influence", "order": "┄ then"}
+_LEGEND = {"data": "─ uses", "influence": "┄ influence", "order": "· then"}
 _FLOW_LEGEND = {"data": "─ taken", "idle": "┄ not taken"}
 
 
@@ -87,7 +87,8 @@ class GraphScreen(Page[None]):
             picture, title = self._page_of_steps()
         self._view.draw(picture)
         kinds, legend = {link.kind for link in picture.links}, _FLOW_LEGEND if flow else _LEGEND
-        self._view.border_title = look.label(title)
+        undrawn = f"{fmt.plural(picture.undrawn, 'long link')} not drawn" * bool(picture.undrawn)
+        self._view.border_title = look.joined(look.label(title), undrawn)
         self._view.border_subtitle = look.joined(
             *(Text(words, KINDS[kind]) for kind, words in legend.items() if kind in kinds), by="  "
         )

@@ -16,7 +16,7 @@ from h5i_tui.ui.lines import LineView
 # Indexed by the sides that a line touches: up 1, down 2, left 4, right 8.
 _LIGHT = " │││─╯╮┤─╰╭├─┴┬┼"
 _HEAVY = " ┃┃┃━┛┓┫━┗┏┣━┻┳╋"
-_DASHED = str.maketrans("│─┃━", "┆┄┇┅")
+_STROKES = {"data": "│─┃━", "influence": "┆┄┇┅", "idle": "┆┄┇┅", "order": "····"}
 _STRAIGHT = {UP | DOWN, LEFT | RIGHT}
 KINDS = {"influence": look.ATTENTION, "data": look.ACCENT, "order": look.MUTED, "idle": look.MUTED}
 """Where links share a cell, the first of these gives it its look."""
@@ -49,7 +49,11 @@ class GraphView(LineView):
 
     def draw(self, picture: Picture) -> None:
         if picture != self.picture:
-            before, self.picture, self._plan = self.selected, picture, lay_out(*picture)
+            before, self.picture, self._plan = (
+                self.selected,
+                picture,
+                lay_out(picture.nodes, picture.links),
+            )
             self._wires, self._rows = defaultdict(list), {}
             for row, column in self._plan.wires:
                 self._wires[row].append(column)
@@ -103,7 +107,7 @@ class GraphView(LineView):
         mark = (_HEAVY if lit else _LIGHT)[reduce(or_, joined.values())]
         if arrow := self._plan.arrows.get((row, column)):
             mark = "▲" if arrow == UP else "▼"
-        return Text(mark if kind == "data" else mark.translate(_DASHED), KINDS[kind])
+        return Text(mark.translate(str.maketrans(_STROKES["data"], _STROKES[kind])), KINDS[kind])
 
     # Moving from box to box
 

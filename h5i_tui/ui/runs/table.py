@@ -27,7 +27,9 @@ def news(run: RunSummary) -> Text:
         return look.label(more + run.gates[0].question, look.ATTENTION)
     if run.needs_person and run.reason:
         return look.label(run.reason, look.STATES[run.state][1])
-    return look.label(run.title)
+    is_hearsay = run.session and not run.driven_here
+    heard = f"as last heard from {run.host}" if is_hearsay else ""
+    return look.joined(look.label(heard, look.MUTED), look.label(run.title))
 
 
 def details(run: RunSummary) -> list[Text]:
