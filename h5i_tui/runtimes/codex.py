@@ -16,7 +16,10 @@ from h5i_tui.runtimes.wire import split_input
 from h5i_tui.sandbox.access import Box
 
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
-_SWITCHED_OFF = ("plugins", "apps", "hooks", "goals", "unbounded_connection_retries")
+_SWITCHED_OFF = (
+    *("plugins", "apps", "hooks", "goals", "unbounded_connection_retries"),
+    "instant_interrupt",  # A message would cut a request short, and its usage would never come.
+)
 _OTHER_TOOLS = ("mcpToolCall", "dynamicToolCall", "collabAgentToolCall", "webSearch", "imageView")
 _STATUS_OF = {
     "unauthorized": 401,

@@ -176,17 +176,18 @@ async def test_a_message_reaches_the_agent_in_mid_turn(runtime, repo):
 
     def a_person_speaks(_):
         steering.say(seen.repository, "r", "a", "Use tabs")
-        return EDIT
+        return Step(shell="true")
 
     def until_it_is_heard(request):
         return Step("Tabs it is.") if request.mentions("Use tabs") else Step(shell="true")
 
-    with model_for(runtime, a_person_speaks, until_it_is_heard):
+    with model_for(runtime, EDIT, a_person_speaks, until_it_is_heard) as model:
         async with Conductor(repo, "r") as c:
             artifact = await (await c.hire("a", runtime=runtime)).work("Reformat")
 
     assert artifact.summary == "Tabs it is."
     assert "Use tabs" in seen.log("human")
+    assert seen.state.spend.tokens == model.tokens
 
 
 @pytest.mark.parametrize("runtime", NATIVE)
