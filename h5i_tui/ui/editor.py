@@ -60,7 +60,7 @@ class Editor(Dialog[str]):
         self, title: str, explanation: str, *, text: str, verb: str, allow_empty: bool = False
     ) -> None:
         super().__init__(title, explanation)
-        self.confirm_hint = f"{verb}  ^j new line"
+        self.confirm_hint = f"{verb}  ^j break"
         self.field = Paragraphs(text)
         self._allow_empty = allow_empty
 

@@ -150,7 +150,7 @@ class GateScreen(Page[None]):
             self._draw()
 
     def _answered(self) -> None:
-        if self.is_current:
+        if self.is_active:
             self.dismiss()
 
     # Drawing

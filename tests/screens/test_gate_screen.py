@@ -1,0 +1,149 @@
+"""Reading a gate and answering it."""
+
+from h5i_tui.control import gates
+from h5i_tui.model import events
+from tests.support.cockpit import cockpit
+from tests.support.contest import submits
+from tests.support.journals import Story
+
+
+def answer_of(story, key="gate#1"):
+    return story.state.gates[key].answer
+
+
+async def test_a_newcomer_reads_the_evidence_and_approves(story):
+    tree = story.state.selection().tree_oid
+    async with cockpit(story.repo, "fix-auth") as user:
+        await user.presses("a")
+        assert user.sees(f"tree {tree[:10]} on main")
+        assert user.sees("passed on this tree · pytest -q")
+        assert user.sees("! 1 CI file changed") and user.sees("$4.80 so far")
+        assert "+" in user.line_with("EXPIRY > time.time()")
+        await user.presses("t")
+        assert user.sees("2 passed in 0.1s")
+
+        await user.presses("escape")
+        await user.chooses("Approve")
+
+        assert user.sees("Approved gate#1")
+    assert (answer_of(story).approved, answer_of(story).tree) == (True, tree)
+
+
+async def test_no_stray_key_paste_click_or_held_enter_answers(story):
+    async with cockpit(story.repo, "fix-auth") as user:
+        for _ in ("before the gate is on screen", "and once it is"):
+            await user.types("ajus")
+            await user.presses("enter", "a")
+        await user.presses("down")
+        await user.pastes("yes a A\n")
+        await user.presses("enter", "enter", "enter", "escape", "a")
+        await user.pilot.click("AnswerMenu", offset=(4, 2))
+        await user.settles()
+        assert user.app.focused.highlighted == 1
+        await user.presses("escape")
+    assert story.state.gates["gate#1"].state == "open"
+
+
+async def test_comments_on_lines_survive_leaving_and_go_into_the_note(story):
+    async with cockpit(story.repo, "fix-auth") as user:
+        await user.presses("a", "d", "slash")
+        await user.types("time.time")
+        await user.presses("enter", "c")
+        await user.types("Use [monotonic]")
+        await user.presses("enter", "escape", "a")
+        assert user.sees("┃ Use [monotonic]") and user.sees("Reject with 1 comment")
+
+        await user.chooses("Reject with a note")
+        await user.pastes("OK, but do not merge\rNot yet")
+        await user.presses("enter")
+
+    assert not answer_of(story).approved
+    assert answer_of(story).note == (
+        "OK, but do not merge\nNot yet\n\napi/session.py:10\n"
+        "> return token.issued + EXPIRY > time.time()\nUse [monotonic]"
+    )
+
+
+async def test_a_comment_decides_nothing_and_an_approval_takes_a_branch_and_a_message(story):
+    async with cockpit(story.repo, "fix-auth") as user:
+        await user.presses("a", "m")
+        await user.types("Looks fine")
+        await user.presses("enter")
+        assert user.sees("tester: Looks fine") and answer_of(story) is None
+
+        await user.presses("e")
+        await user.types("!")
+        await user.presses("enter")
+        await user.chooses("Approve to a branch")
+        await user.presses("enter")
+        assert user.sees("git push -u origin fix-auth")
+
+    answer = answer_of(story)
+    assert (answer.approved, answer.branch) == (True, "fix-auth")
+    assert answer.message.startswith("Make expired tokens") and answer.message.endswith("!")
+
+
+async def test_the_answer_goes_to_the_gate_on_screen_and_a_choice_is_offered(story):
+    story.starts("gate#2", "gate")
+    story.add(events.GateOpened(key="gate#2", question="Which?", choices=("[b]lue", "green")))
+    async with cockpit(story.repo, "fix-auth") as user:
+        await user.presses("a")
+        await user.chooses("gate#2")
+        await user.presses("down")
+        gates.answer(story.repository, "fix-auth", "gate#1", approved=False)
+        await user.settles()
+        await user.presses("enter")
+    assert answer_of(story, "gate#2").choice == "[b]lue"
+    assert len(story.state.gates["gate#1"].answers) == 1
+
+
+async def test_an_answer_about_a_tree_that_changed_meanwhile_is_refused(story):
+    other = story.state.submissions["sub-codex-2"]
+    async with cockpit(story.repo, "fix-auth") as user:
+        await user.presses("a")
+        await user.chooses("Approve to a branch")
+        about = {"artifact": other.id, "tree": other.tree_oid}
+        story.add(events.GateOpened(key="gate#1", question="Land the fix on main?", **about))
+        await user.presses("enter")
+        assert user.sees("This gate has changed") and answer_of(story) is None
+
+        await user.chooses("Show the gate as it is now")
+        assert user.sees("1 test file deleted")
+
+
+async def test_an_answer_from_elsewhere_closes_the_menu_and_a_later_one_is_too_late(story):
+    about = {"key": "gate#1", "tree": story.state.selection().tree_oid}
+    async with cockpit(story.repo, "fix-auth") as user:
+        await user.presses("a", "down")
+        story.add(events.GateAnswered(by="first", approved=False, note="No.", **about))
+        story.add(events.GateAnswered(by="second", approved=True, **about))
+        await user.settles()
+        assert user.sees("first rejected gate#1 · queued")
+        assert user.sees("second approved gate#1 (too late)")
+        assert not user.sees("Approve")
+
+
+async def test_a_read_only_cockpit_offers_no_answer(story):
+    length = story.state.length
+    async with cockpit(story.repo, "fix-auth", readonly=True) as user:
+        await user.presses("a", "m")
+        assert user.sees("read-only here") and not user.sees("Approve")
+    assert story.state.length == length
+
+
+async def test_a_phone_reaches_the_end_of_a_long_question_and_of_a_long_line(repo):
+    story = Story(repo)
+    story.starts("work/a#1", "work", "a")
+    files = {"[/bold].py": f"x = '{'wide ' * 8}END' # \u202e \x1b[2J\n"}
+    question = "\n".join(f"Point {number} of the plan" for number in range(1, 501))
+    story.asks(question, submits(story, "work/a#1", "a", files))
+    async with cockpit(repo, "fix-auth", size=(40, 14)) as user:
+        await user.presses("a")
+        assert user.sees("Approve") and user.sees("more")
+        await user.presses("tab", "G")
+        assert user.sees("Point 500 of")
+
+        await user.presses("d")
+        assert user.sees("[/bold].py") and user.sees("END") and user.sees("U+202E")
+        await user.resizes(120, 36)
+        assert user.sees("␛[2J") and user.sees("! hidden characters")
