@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from io import BytesIO
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from h5i_tui.model.logline import LogLine
 from h5i_tui.store.logs import log_files
@@ -111,7 +111,7 @@ class LogReader:
         for block in self._blocks(0, end):
             if (lines := self._counts.get(block)) is None or end < block + _BLOCK:
                 number, offset = divmod(block, _FILE_SPAN)
-                with self._files[number][0].open("rb", buffering=0) as file:
+                with _open(self._files[number][0]) as file:
                     file.seek(offset)
                     data = file.read(min(_BLOCK, end - block))
                 lines = data.count(b"\n")
@@ -153,9 +153,16 @@ def _size(path: Path) -> int:
         return 0
 
 
+def _open(path: Path) -> BinaryIO:
+    try:
+        return path.open("rb")
+    except FileNotFoundError:
+        return BytesIO()
+
+
 def _read_block(path: Path, offset: int) -> tuple[int, bytes]:
     """How far into the block its first line starts, and its whole lines."""
-    with path.open("rb") as file:
+    with _open(path) as file:
         skipped = 0
         if offset:
             file.seek(offset - 1)
@@ -168,7 +175,7 @@ def _read_block(path: Path, offset: int) -> tuple[int, bytes]:
 
 def _first_later(path: Path, size: int, stamp: bytes) -> int:
     """The offset of the file's first line that was written after `stamp`."""
-    with path.open("rb") as file:
+    with _open(path) as file:
 
         def line_from(offset: int) -> int:
             file.seek(max(0, offset - 1))

@@ -63,7 +63,7 @@ class Cockpit(App[None]):
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.repository = repository
         self.readonly = readonly
-        self.remote = remote
+        self._remote = remote
         self._first_run = run
         self._replay = replay
         self._runs: Screen[Any] | None = None
@@ -91,7 +91,10 @@ class Cockpit(App[None]):
         from h5i_tui.ui.run.screen import RunScreen
 
         self._back_to_runs()
-        self.push_screen(RunScreen(repository, run, replay=replay))
+        # Only the run that was named is synced: merely opening another must not publish it.
+        is_named = (repository, run) == (self.repository, self._first_run)
+        remote = self._remote if is_named else None
+        self.push_screen(RunScreen(repository, run, replay=replay, remote=remote))
 
     def open_runs(self) -> None:
         from h5i_tui.ui.runs import RunsScreen

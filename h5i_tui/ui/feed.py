@@ -151,7 +151,7 @@ class Feed:
             opened = open_run(self.repository, self.run, readonly=self._readonly, seekable=True)
             with opened:
                 self._keep_looking(opened)
-        except OrchestraError as error:
+        except Exception as error:  # A screen that stood still would pass for a quiet run.
             self._app.call_later(self._failed, error)
 
     def _keep_looking(self, opened: OpenRun) -> None:
@@ -209,7 +209,9 @@ class Feed:
         self._tell_watchers()
         taken.set()
 
-    def _failed(self, error: OrchestraError) -> None:
+    def _failed(self, error: Exception) -> None:
+        if not isinstance(error, OrchestraError):
+            raise error
         self.error = error
         self._tell_watchers()
 

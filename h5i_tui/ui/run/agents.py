@@ -89,7 +89,7 @@ class AgentsPane(ListPane):
         return [
             look.label(name, look.agent_style(list(state.agents), name), limit=16),
             self._doing(turn, troubled),
-            Text(format.cost(spend)),
+            Text(format.cost(spend) if turn or latest or name in state.spend_by_agent else "–"),
             look.label(format.confinement(seat), look.BAD if is_unconfined else look.MUTED),
             look.label(f"{latest.files_changed} changed" if latest else "", look.MUTED),
             look.label(":".join(filter(None, [seat.runtime, seat.model])), look.MUTED, limit=32),

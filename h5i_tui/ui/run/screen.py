@@ -36,7 +36,7 @@ _IDLE_TICKS = 15
 _PANES = JournalPane, LogsPane, LadderPane, ApprovalsPane, BudgetPane, AgentsPane
 
 
-class RunScreen(Screen[None]):
+class RunScreen(Screen[None], inherit_bindings=False):
     CSS_PATH = "run.tcss"
     AUTO_FOCUS = "#journal"
     BINDINGS = [
@@ -71,10 +71,12 @@ class RunScreen(Screen[None]):
         Binding("E", "error(-1)", "Previous error in the log"),
     ]
 
-    def __init__(self, repository: Repository, run: str, *, replay: bool = False) -> None:
+    def __init__(
+        self, repository: Repository, run: str, *, replay: bool = False, remote: str | None = None
+    ) -> None:
         super().__init__()
         app = cockpit_of(self)
-        self.feed = feed = Feed(app, repository, run, readonly=app.readonly, remote=app.remote)
+        self.feed = feed = Feed(app, repository, run, readonly=app.readonly, remote=remote)
         self.journal, self.logs = JournalPane(feed), LogsPane(feed)
         self.ladder, self.agents = LadderPane(feed, id="ladder"), AgentsPane(feed, id="agents")
         self.approvals = ApprovalsPane(feed, id="approvals")
