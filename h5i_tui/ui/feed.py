@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 wall_clock = time.time
 
-_LOOK_SECONDS = 0.05
+_LOOK_SECONDS = 0.045
+_QUIET_SECONDS = 5.0
 _LOG_SECONDS = 0.2
 """Between repaints of a busy log, which leaves the screen free for keys."""
 _SYNC_SECONDS = 5.0
@@ -105,6 +106,10 @@ class Feed:
         ticks = self.status in LIVE and not self.replaying
         return max(wall_clock(), self.state.updated_at) if ticks else self.state.updated_at
 
+    def since(self, moment: float) -> float:
+        """Seconds since then. Unlike `now`, it goes on while nothing drives the run."""
+        return (self.now if self.replaying else wall_clock()) - moment
+
     @property
     def is_current(self) -> bool:
         """Every `refresh` and `seek` so far has reached the screens."""
@@ -167,10 +172,12 @@ class Feed:
                 moment = self._with_log(moment, new_files=slow_look or moment is not before)
             if slow_look and answered:  # The first frame does not wait for sharing's imports.
                 moment = self._with_sync(moment, opened)
+            if slow_look:
                 next_slow_look = now + _SLOW_LOOK_SECONDS
             if moment is not before or asked != answered:
                 self._hand_over(moment, answered := asked)
-            self._wake.wait(_LOOK_SECONDS)
+            is_quiet = wall_clock() - opened.state.updated_at > _QUIET_SECONDS
+            self._wake.wait(_LOOK_SECONDS * (2 if is_quiet else 1))
 
     def _with_log(self, moment: Moment, *, new_files: bool) -> Moment:
         self.log.refresh(new_files=new_files)

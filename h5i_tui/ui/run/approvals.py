@@ -56,7 +56,7 @@ class ApprovalsPane(ListPane):
     def summary(self) -> Text:
         gates = self.feed.state.open_gates()
         since = min((gate.opened.at for gate in gates), default=0)
-        return look.label(f"waiting {words.waited(self.feed.now - since)}" if gates else "")
+        return look.label(f"waiting {words.waited(self.feed.since(since))}" if gates else "")
 
     def _hint(self, key: str, action: str) -> Text:
         return Text() if self.feed.readonly else look.hint(key, action)

@@ -1,6 +1,5 @@
 """The lines above the panes: where the run stands, and the one thing to do about it."""
 
-import time
 from collections.abc import Sequence
 
 from rich.style import Style
@@ -86,7 +85,7 @@ def _worker(feed: Feed) -> Text:
         return Text()
     if feed.moment.driven_here or feed.replaying:
         return look.label(f"worker {worker.host}", look.MUTED, limit=32)
-    silence = words.waited(feed.now - feed.state.updated_at)
+    silence = words.waited(feed.since(feed.state.updated_at))
     return look.label(f"on {worker.host[:24]}, as of {silence} ago", look.ATTENTION)
 
 
@@ -94,7 +93,7 @@ def _sync(feed: Feed) -> Text:
     sync = feed.moment.sync
     if sync is None or feed.replaying:
         return Text()
-    when = f"{words.waited(time.time() - sync.synced_at)} ago" if sync.synced_at else "never"
+    when = f"{words.waited(feed.since(sync.synced_at))} ago" if sync.synced_at else "never"
     mark, style = ("✗", look.BAD) if sync.problem else ("✓", look.MUTED)
     unpushed = f"{feed.moment.unpushed:,} not pushed yet" if feed.moment.unpushed else ""
     state = look.label(f"{sync.remote} {mark} {when}", style)

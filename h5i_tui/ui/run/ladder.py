@@ -69,7 +69,7 @@ def _merge_rows(files: list[MergeFileSettled], width: int) -> Iterable[Row]:
 
     def row(path: Text, rung: Rung, remark: Text) -> Text:
         cells = look.fit(path, path_width), climb(rung)
-        has_room = width - path_width - cells[1].cell_len > 10
+        has_room = width - path_width - cells[1].cell_len >= len("  read me")
         return look.fit(look.joined(*cells, remark if has_room else "", by="  "), width)
 
     for file in conflicted:

@@ -1,11 +1,12 @@
 """One run, live or replayed: lays out the panes, and routes the keys."""
 
 from contextlib import suppress
+from functools import partial
+from importlib import import_module
 from typing import Any
 
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 
@@ -19,7 +20,7 @@ from h5i_tui.ui.dialogs import Pick
 from h5i_tui.ui.feed import LIVE, Feed, Moment
 from h5i_tui.ui.keys import Hint, KeyLine
 from h5i_tui.ui.lines import LineView
-from h5i_tui.ui.run import header
+from h5i_tui.ui.run import bindings, header
 from h5i_tui.ui.run.agents import AgentsPane, turns
 from h5i_tui.ui.run.approvals import ApprovalsPane
 from h5i_tui.ui.run.budget import BudgetPane
@@ -33,43 +34,13 @@ _ALL_PANES_FROM = (100, 28)
 _AGENTS_BESIDE_FROM = 20
 _OTHER_RUNS_SECONDS = 10
 _IDLE_TICKS = 15
-_PANES = JournalPane, LogsPane, LadderPane, ApprovalsPane, BudgetPane, AgentsPane
+_AFTER_FIRST_FRAME_SECONDS = 0.3
 
 
 class RunScreen(Screen[None], inherit_bindings=False):
     CSS_PATH = "run.tcss"
     AUTO_FOCUS = "#journal"
-    BINDINGS = [
-        Binding("a", "gate", "Review the open gate"),
-        Binding("c", "candidates", "Candidates: compare and land"),
-        Binding("v", "graph", "Graph of the run"),
-        Binding("i", "runs", "All runs, those that need you first"),
-        Binding("escape", "back", "Back"),
-        Binding("m", "steer('message')", "Message an agent"),
-        Binding("A", "steer('amend')", "Amend the task"),
-        Binding("p", "steer('pause')", "Pause, continue or resume"),
-        Binding("r", "steer('retry')", "Retry a failed step"),
-        Binding("b", "steer('budget')", "Change the budget"),
-        Binding("H", "steer('allow_host')", "Allow a refused host"),
-        Binding("V", "steer('verify')", "Verify and judge again"),
-        Binding("exclamation_mark", "steer('shell')", "Shell in an agent's sandbox"),
-        Binding("ctrl+d", "steer('cancel')", "Cancel the selected turn or the run"),
-        Binding("F", "steer('fork')", "Fork from here"),
-        Binding("R", "replay", "Replay, or back to live"),
-        Binding("comma", "step(-1)", "Replay: one event back"),
-        Binding("full_stop", "step(1)", "Replay: one event on"),
-        Binding("less_than_sign", "leap(-1)", "Replay: a tenth back"),
-        Binding("greater_than_sign", "leap(1)", "Replay: a tenth on"),
-        Binding("space", "play", "Replay: play or stop"),
-        *(Binding(str(one.number), f"pane({one.number})", f"{one.heading} pane") for one in _PANES),
-        Binding("tab", "next_pane(1)", "Next pane"),
-        Binding("shift+tab", "next_pane(-1)", "Previous pane"),
-        Binding("plus", "zoom", "Zoom the pane, or back"),
-        Binding("right_square_bracket", "tab(1)", "Next log tab"),
-        Binding("left_square_bracket", "tab(-1)", "Previous log tab"),
-        Binding("e", "error(1)", "Next error in the log"),
-        Binding("E", "error(-1)", "Previous error in the log"),
-    ]
+    BINDINGS = bindings.BINDINGS
 
     def __init__(
         self, repository: Repository, run: str, *, replay: bool = False, remote: str | None = None
@@ -180,30 +151,10 @@ class RunScreen(Screen[None], inherit_bindings=False):
         self._keys.show(self._hints())
 
     def _hints(self) -> list[Hint]:
-        feed, state = self.feed, self.feed.state
-        last = [("?", "keys"), ("q", "detach" if feed.status in LIVE else "quit")]
-        if feed.replaying:
-            play = "space", "stop" if self._scrubber.playing else "play"
-            fork = [("F", "fork here")] * (not cockpit_of(self).readonly)
-            leaps = ("<", "far back"), (">", "far on")
-            return [play, (",", "back"), (".", "on"), ("R", "live"), *fork, *leaps, *last]
-        steers = not feed.readonly
-        offered = [
-            (("a", "gate"), state.open_gates()),
-            *((hint, True) for hint in self._current.hints),
-            (("m", "message"), steers and feed.status in LIVE),
-            (("p", "pause"), steers and feed.status in ("running", "waiting")),
-            (("r", "retry"), steers and state.failed),
-            (("c", "candidates"), state.submissions),
-            (("v", "graph"), True),
-            (("R", "replay"), True),
-            (
-                ("+", "all panes" if self._zoomed else "zoom"),
-                self._zoomed or not self.has_class("-single"),
-            ),
-            (("i", "runs"), True),
-        ]
-        return [*(hint for hint, applies in offered if applies), *last]
+        if self.feed.replaying:
+            return bindings.replay_hints(self._scrubber.playing, not cockpit_of(self).readonly)
+        zoom = "all panes" if self._zoomed else "" if self.has_class("-single") else "zoom"
+        return bindings.live_hints(self.feed, self._current, zoom)
 
     def _announce(self) -> None:
         """Call the person once for each thing that comes up while they are attached."""
@@ -211,10 +162,15 @@ class RunScreen(Screen[None], inherit_bindings=False):
             return
         calls = self.feed.moment.calls
         if self._announced is None:
-            self._count_other_runs()
+            self.set_timer(_AFTER_FIRST_FRAME_SECONDS, self._catch_up)
         elif news := [text for key, text in calls.items() if key not in self._announced]:
             cockpit_of(self).call_person(f"{self.feed.run}: {news[0]}")
         self._announced = set(calls)
+
+    def _catch_up(self) -> None:
+        """What the first frame did without. The gate is loaded ahead, so that it opens at once."""
+        self._count_other_runs()
+        self.run_worker(partial(import_module, "h5i_tui.ui.gate"), thread=True)
 
     def _count_other_runs(self) -> None:
         def count() -> None:
