@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
-from pygments.token import Token, _TokenType
+from pygments.token import Token
 from rich.text import Span
 
 from h5i_tui.control.diffs import DiffLine
@@ -46,8 +46,8 @@ def _lexer(name: str) -> Lexer | None:
 
 
 @lru_cache(maxsize=256)
-def _style(token: _TokenType) -> str:
-    return next((style for kind, style in _STYLES if token in kind), "")
+def _style(token: tuple[str, ...]) -> str:
+    return next((style for kind, style in _STYLES if token[: len(kind)] == kind), "")
 
 
 def syntax(lexer: Lexer, lines: Sequence[DiffLine], texts: Sequence[str]) -> list[list[Span]]:
