@@ -54,7 +54,10 @@ class Driver:
             limits=starting_limits(session, budget),
             recipe=session.directions.recipe,
         )
+        has_finished = self._earlier_end and self._earlier_end.outcome == "finished"
+        cut_short = [] if has_finished else list(session.state.doubtful_drops)
         self.started = session.record(started, sync=True)
+        self._release(cut_short)
         session.steering.catch_up(starting=True)
         if launch := session.directions.recipe or _this_script():
             remember_launch(session.repository, session.run, launch)
@@ -85,8 +88,8 @@ class Driver:
         session = self._session
         ended = self._ending(error)
         with suppress(JournalError):  # A full disk must not hide the first error.
-            for key in self._to_retry(error, ended.outcome):
-                session.record(events.StepReleased(key=key))
+            if error and ended.outcome == "failed" and not session.tasks.halted:
+                self._release(to_release(session.state, session.steps.raised, error))
             session.record(ended, sync=True)
         message = f"Run {session.run} {ended.outcome}. {ended.reason}".strip()
         session.notify("ended", message, then=("attach", session.run), state=ended.outcome)
@@ -96,13 +99,9 @@ class Driver:
         if self.syncer and self.started:
             self.syncer.finish()
 
-    def _to_retry(self, error: BaseException | None, outcome: events.Outcome) -> list[str]:
-        session = self._session
-        if error is None or session.tasks.halted:
-            return []
-        if outcome == "failed":
-            return to_release(session.state, session.steps.raised, error)
-        return session.steps.drops.mistaken()
+    def _release(self, keys: list[str]) -> None:
+        for key in keys:
+            self._session.record(events.StepReleased(key=key))
 
     def _lock(self) -> None:
         journal = self._session.journal

@@ -8,6 +8,7 @@ from h5i_tui.engine.inputs import NO_INPUTS, Inputs
 from h5i_tui.engine.order import Order
 from h5i_tui.errors import BadInput
 from h5i_tui.model.events import Op
+from h5i_tui.model.secrets import Secrets
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Step
 
@@ -50,8 +51,6 @@ class Frame:
         return key
 
     def take_next(self, label: str) -> str:
-        if label not in self.counts:
-            _check_label(label)
         key = self.peek(label)
         self.counts[label] = self.counts.get(label, self.first_count) + 1
         return key
@@ -92,9 +91,11 @@ class Frame:
         return key
 
 
-def _check_label(label: str) -> None:
+def check_label(label: str, secrets: Secrets) -> None:
     if not (isinstance(label, str) and 0 < len(label) <= _LONGEST_LABEL and label.isprintable()):
         raise BadInput(
             f"{str(label)[:60]!r} cannot be a step's label.",
             remedy=f"Use 1 to {_LONGEST_LABEL} printable characters; pass data as inputs=.",
         )
+    if secrets.found_in(label.encode()):
+        raise BadInput("A step's label holds a credential.", remedy="Name the step without it.")

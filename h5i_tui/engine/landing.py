@@ -203,9 +203,9 @@ class _Landing:
             if self._tip(branch) != tip:
                 return False
             tree = _worktree_of(repository.root, branch)
-            if tree and (edited := _uncommitted(tree) & _changed(tree, tip, commit)):
-                raise _CannotLand(f"you have uncommitted changes in {_listing(sorted(edited))}")
             try:
+                if tree and (edited := _uncommitted(tree) & _changed(tree, tip, commit)):
+                    raise _CannotLand(f"you have uncommitted changes in {_listing(sorted(edited))}")
                 if tree:
                     git(tree, *DURABLE, "merge", "-q", "--ff-only", *_CAREFUL_MERGE, commit)
                 else:  # Only forward, and not while that branch is being rebased.

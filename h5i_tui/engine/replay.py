@@ -52,13 +52,16 @@ class Replay:
             dry_run.reused.append(recorded.key)
         if recorded.dropped:
             await order.cancellation()
+        tasks = self._session.tasks
+        calm_depth = tasks.cancel_depth
         while not recorded.optional and recorded.parent in self._ordered:
             try:
                 await order.turn_of(recorded.key)
                 break
             except asyncio.CancelledError:
                 # It ended in time once. Only our wait for another's timeout has made it late.
-                if self._session.tasks.is_ending or not self._awaits_a_timeout(order):
+                is_for_all = tasks.is_ending or tasks.cancelled_from_above(calm_depth)
+                if is_for_all or not self._awaits_a_timeout(order):
                     raise
         if recorded.failure:
             return restore_failure(recorded.failure)

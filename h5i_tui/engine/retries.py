@@ -12,8 +12,13 @@ def to_release(
 
     `raised` has each exception that a step gave the score, with the step's key.
     """
-    causes = {id(error) for error in _causes(escaped, set())}
+    causes = {id(error): error for error in _causes(escaped, set())}
     guilty = {key for error, key in raised if id(error) in causes}
+    for error, _ in raised:
+        causes.pop(id(error), None)
+    if any(isinstance(error, TimeoutError) for error in causes.values()):  # The score's own.
+        dropped = [step for step in state.steps.values() if step.dropped and not step.released]
+        guilty |= {step.key for step in sorted(dropped, key=lambda s: s.end_position or 0)[-1:]}
     last_start = max((step.start_position for step in state.steps.values()), default=0)
     first_blow = min([last_start, *(state.steps[key].end_position or 0 for key in guilty)])
     return [

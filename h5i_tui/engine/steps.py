@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from h5i_tui.engine.drops import Drops
-from h5i_tui.engine.frames import Frame
+from h5i_tui.engine.frames import Frame, check_label
 from h5i_tui.engine.frames import Request as Request
 from h5i_tui.engine.order import Order
 from h5i_tui.engine.replay import Replay
@@ -73,6 +73,8 @@ class Steps:
             raise asyncio.CancelledError
         if is_exclusive and label in frame.exclusive:
             raise LabelInUse(label)
+        if label not in frame.counts:
+            check_label(label, self._session.journal.secrets)
         key = key or frame.take(request, self._session.state)
         self._tasks[key] = current_task()
         if frame is self._top:
@@ -138,6 +140,7 @@ class Steps:
         order: Order,
     ) -> Result | Exception:
         session = self._session
+        calm_depth = session.tasks.cancel_depth
         try:
             await order.replayed()
             if request.op == "step" and time.monotonic() > self._next_breath:
@@ -148,7 +151,7 @@ class Steps:
             if not (session.tasks.is_ending or session.is_errand):
                 # A timeout can fire while a pause holds the step, and a resume must know of it.
                 session.record(self._start_event(key, request, frame))
-                self.drops.interrupted(key)
+                self.drops.interrupted(key, calm_depth)
             raise
         self.drops.confirm()
         started = self._start_event(key, request, frame)
@@ -190,7 +193,8 @@ class Steps:
 
     async def _attempt(self, key: str, body: Body) -> Result | Exception:
         tasks, task = self._session.tasks, self._tasks[key]
-        cancels_before = task.cancelling()
+        cancels_before, raised_before = task.cancelling(), len(self.raised)
+        calm_depth: int | None = tasks.cancel_depth
         token = _frame.set(Frame(self, key, _frame.get(), f"{key}/"))
         try:
             outcome = body(key)
@@ -202,7 +206,11 @@ class Steps:
                 return StepCancelled(problem, remedy="`h5i-tui retry` runs it again.")
             if isinstance(error, Exception) and not tasks.halted:
                 return error
-            self.drops.interrupted(key, by_exit=not isinstance(error, asyncio.CancelledError))
+            if not isinstance(error, asyncio.CancelledError):
+                calm_depth = -1
+            elif len(self.raised) > raised_before:  # A sibling's failure explains it.
+                calm_depth = None
+            self.drops.interrupted(key, calm_depth)
             raise
         finally:
             _frame.reset(token)

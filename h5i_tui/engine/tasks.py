@@ -105,6 +105,10 @@ class Tasks:
         """Only its changes tell: Python 3.11 leaves it raised after a TaskGroup has failed."""
         return self._score.cancelling()
 
+    def cancelled_from_above(self, calm_depth: int) -> bool:
+        """The caller is in a branch, and the score as a whole has been cancelled since."""
+        return asyncio.current_task() is not self._score and self.cancel_depth > calm_depth
+
     @property
     def score_is_alone(self) -> bool:
         """It has no task but its first, so nothing else can be about to ask for a step."""

@@ -163,6 +163,8 @@ class StepDropped(StepEvent, frozen=True):
     """The score cancelled the step and went on, so it does not run again."""
 
     kind: Literal["step.dropped"] = "step.dropped"
+    in_doubt: bool = False
+    """What the score went on with may have been a clean-up after Ctrl-C."""
 
 
 class StepReleased(StepEvent, frozen=True):

@@ -98,6 +98,7 @@ def _worker_started(run: RunState, event: events.WorkerStarted) -> None:
     if run.steps:
         run.resumes.append((len(run.steps), run.done_count))
     run.sessions.append(event)
+    run.doubtful_drops.clear()
     run.ended = run.budget_hit = run.ticking_since = None
     run.paused = run.past_replay = run.archived = False
     _set_limits(run, event)
@@ -248,6 +249,8 @@ def _step_interrupted(run: RunState, event: events.StepInterrupted) -> None:
 @_on(events.StepDropped)
 def _step_dropped(run: RunState, event: events.StepDropped) -> None:
     _end(run, event.key, "interrupted", run.steps[event.key].ended_at or event.at, dropped=True)
+    if event.in_doubt:
+        run.doubtful_drops.append(event.key)
 
 
 @_on(events.StepReleased)

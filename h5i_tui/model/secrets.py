@@ -9,11 +9,12 @@ REDACTED = "[redacted]"
 _CREDENTIAL = re.compile(r"(?!-----)(.{16,}|(?=.*\d)(?=.*[A-Za-z]).{8,})")
 """Anything shorter or plainer, such as `postgres`, is too likely to be ordinary text."""
 _ENV_LINE = re.compile(
-    r"""^[ \t]*(?:export +)?[\w.]+ *= *(?:"([^"]*)"|'([^']*)'|(.*?)(?: +#.*)?$)""", re.MULTILINE
+    r"""^[ \t]*(?:export +)?([\w.]+) *= *(?:"([^"]*)"|'([^']*)'|(.*?)(?: +#.*)?$)""", re.MULTILINE
 )
+_RANDOM = re.compile(r"(?<![^\W_])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16}")
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
 _SECRET_NAME = re.compile(
-    r"(^|_)(API_?KEY|ACCESS_KEY|PRIVATE_KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)($|_)"
+    r"(^|_)(API_?KEY|ACCESS_KEY|PRIVATE_KEY|TOKEN|SECRET|PASS|PASSWORD|PASSWD|CREDENTIALS?)($|_)"
 )
 _POINTER_NAME = re.compile(r"_(FILE|PATH|DIR|URL|NAME)$")
 
@@ -34,9 +35,10 @@ def _is_other_key(name: str, value: str) -> bool:
 
 
 def secrets_in_env_file(text: str) -> list[str]:
-    """Every value: what a project keeps out of git, its runs keep out too."""
-    values = ["".join(forms) for forms in _ENV_LINE.findall(text)]
-    return [*values, *_URL_PASSWORD.findall(text)]
+    """Values that are named or look like credentials. A region or a model's name is neither."""
+    values = {name: "".join(forms) for name, *forms in _ENV_LINE.findall(text)}
+    unguessable = [value for value in values.values() if _RANDOM.search(value)]
+    return [*secrets_in(values), *unguessable, *_URL_PASSWORD.findall(text)]
 
 
 class Secrets:

@@ -49,6 +49,8 @@ class RunState:
     """The running steps that do something themselves."""
     waiting: dict[str, None] = field(default_factory=dict)
     """Those that wait for a person or a usage limit. With none busy, time does not count."""
+    doubtful_drops: list[str] = field(default_factory=list)
+    """Those of the last session."""
     failed: dict[str, None] = field(default_factory=dict)
     resumes: list[tuple[int, int]] = field(default_factory=list)
     """For each session after the first: how many steps it found started, and how many done."""

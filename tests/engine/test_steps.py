@@ -448,3 +448,16 @@ async def test_a_value_of_an_env_file_is_refused_before_any_agent_is_hired(repo)
     with pytest.raises(OrchestraError, match="holds a credential"):
         async with Conductor(repo, "r") as c:
             await c.step("read", (repo / ".env").read_text)
+
+
+async def test_a_timeout_that_left_the_block_is_retried_even_after_a_clean_up(repo):
+    async def score(seconds):
+        async with Conductor(repo, "r") as c:
+            try:
+                return await asyncio.wait_for(c.step("work", lambda: slow(0.2, "done")), seconds)
+            finally:
+                await c.step("clean up", lambda: None)
+
+    with pytest.raises(TimeoutError):
+        await score(0.01)
+    assert await score(60) == "done"
