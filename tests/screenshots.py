@@ -16,7 +16,7 @@ SHOTS = {
     "gate": ((132, 38), "dark", ["a"]),
     "candidates": ((132, 38), "dark", ["c"]),
     "graph": ((132, 38), "dark", ["v"]),
-    "replay": ((132, 38), "light", ["R", *"<<<<<"]),
+    "replay": ((132, 38), "light", ["R", *"<<"]),
     "phone": ((40, 20), "dark", []),
 }
 

@@ -125,3 +125,14 @@ async def test_help_and_palette_offer_the_same_actions(repo):
         await user.waits_for("Change the budget  (b)")
         await user.presses("enter")
         await user.waits_for("Change the limits")
+
+
+async def test_the_limit_that_runs_out_first_says_when(repo, monkeypatch):
+    story = Story(repo)
+    monkeypatch.setattr("h5i_tui.ui.feed.wall_clock", lambda: story.at)
+    story.starts("work/a#1", "work", "a", "Work.")
+    for _ in range(4):
+        story.spends("work/a#1", "a", 60, cost_usd=0.75)
+    async with cockpit(repo, story.run) as user:
+        assert "+$0.75/min  ~9m left" in user.line_with("$3.00 / $10")
+        assert user.screen.count(" left") == 1

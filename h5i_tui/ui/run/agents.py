@@ -16,6 +16,7 @@ from h5i_tui.ui.run import words
 from h5i_tui.ui.run.pane import ListPane, Row
 
 _DOING = {"revise": "revising", "review": "reviewing", "reflect": "reflecting", "ask": "answering"}
+_NEEDS_FOR_BOTH_WORDS = 48
 
 
 def turns(feed: Feed) -> dict[str, Step]:
@@ -59,7 +60,7 @@ class AgentsPane(ListPane):
     def rows(self, width: int) -> Iterable[Row]:
         current, troubled = turns(self.feed), in_trouble(self.feed)
         table = {
-            name: self._cells(seat, current.get(name), name in troubled)
+            name: self._cells(seat, current.get(name), name in troubled, width)
             for name, seat in self.feed.state.agents.items()
         }
         widths = [
@@ -81,16 +82,19 @@ class AgentsPane(ListPane):
         counts = (f"{number} {activity}" for activity, number in doing.items())
         return look.joined(format.plural(len(self.feed.state.agents), "agent"), *counts)
 
-    def _cells(self, seat: RunAgent, turn: Step | None, troubled: bool) -> list[Text]:
+    def _cells(self, seat: RunAgent, turn: Step | None, troubled: bool, width: int) -> list[Text]:
         state, name = self.feed.state, seat.agent_id
         spend = state.spend_by_agent.get(name, NOTHING_SPENT)
         latest = state.submissions.get(seat.latest_submission_id or "")
         is_unconfined = seat.isolation_claim == "workspace"
+        held = format.confinement(seat).split(", ")
+        if width < _NEEDS_FOR_BOTH_WORDS:
+            held = held[:1] if is_unconfined else held[-1:]
         return [
             look.label(name, look.agent_style(list(state.agents), name), limit=16),
             self._doing(turn, troubled),
             Text(format.cost(spend) if turn or latest or name in state.spend_by_agent else "–"),
-            look.label(format.confinement(seat), look.BAD if is_unconfined else look.MUTED),
+            look.label(", ".join(held), look.BAD if is_unconfined else look.MUTED),
             look.label(f"{latest.files_changed} changed" if latest else "", look.MUTED),
             look.label(":".join(filter(None, [seat.runtime, seat.model])), look.MUTED, limit=32),
         ]

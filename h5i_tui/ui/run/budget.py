@@ -63,16 +63,16 @@ def burn(state: RunState, measure: Measure, now: float) -> list[float]:
     return [(after - before) * _SPARKS / window for before, after in pairwise(totals)]
 
 
-def seconds_left(state: RunState, now: float) -> float | None:
-    """Until the first limit runs out, at the present rate. None while it is too early to tell."""
+def seconds_left(state: RunState, now: float) -> dict[Measure, float]:
+    """Until each limit runs out, at the present rate. Nothing while it is too early to tell."""
     if state.seconds_at(now) < _SHORTEST_WINDOW:
-        return None
-    times = []
+        return {}
+    times = {}
     for measure, limit in state.limits.items():
         rate = 1.0 if measure == "seconds" else sum(burn(state, measure, now)) / _SPARKS
         if rate > 0:
-            times.append(max(0.0, limit - (state.used(measure, now) or 0)) / rate)
-    return min(times, default=None)
+            times[measure] = max(0.0, limit - (state.used(measure, now) or 0)) / rate
+    return times
 
 
 class BudgetPane(ListPane):
@@ -121,16 +121,17 @@ class BudgetPane(ListPane):
             return [look.label("limit hit", f"bold {look.BAD}")]
         if state.ticking_since is None or self.feed.moment.worker_lost:
             return []
-        if measure == "seconds":
-            left = seconds_left(state, now)
-            return [] if left is None else [Text(f"~{format.age(left)} left")]
-        if measure not in _ALWAYS_SHOWN or not any(rates := burn(state, measure, now)):
-            return []
-        per_minute = format.amount(measure, max(0.0, sum(rates)) / _SPARKS * 60)
-        return [
-            Text(f"+{per_minute}/min".ljust(10)),
-            look.label(look.sparkline(rates), look.ACTIVE),
-        ]
+        trend, left = [], seconds_left(state, now)
+        rates = burn(state, measure, now) if measure in ("cost_usd", "tokens") else []
+        if any(rates):
+            per_minute = format.amount(measure, max(0.0, sum(rates)) / _SPARKS * 60)
+            trend += [
+                Text(f"+{per_minute}/min".ljust(10)),
+                look.label(look.sparkline(rates), look.ACTIVE),
+            ]
+        if left and left.get(measure) == min(left.values()):  # Only the first to run out says so.
+            trend.insert(1, Text(f"~{format.age(left[measure])} left"))
+        return trend
 
     def _breakdown(self) -> Iterable[Text]:
         state, spend = self.feed.state, self.feed.state.spend

@@ -11,7 +11,7 @@ from h5i_tui.ui import look
 from h5i_tui.ui.feed import LIVE, Feed
 from h5i_tui.ui.lines import wrap
 from h5i_tui.ui.run import words
-from h5i_tui.ui.run.budget import nearest_limit, standing
+from h5i_tui.ui.run.budget import nearest_limit, share_used, standing
 from h5i_tui.ui.run.pane import Pane
 
 _MOST_BANNER_ROWS = 3
@@ -39,7 +39,7 @@ class Bar(Widget):
 
 
 def headline(feed: Feed, width: int, *, single: bool, others: int) -> Text:
-    """Its parts go, the least needed first, until the rest fit."""
+    """As many parts as fit, chosen by their rank."""
     state, created = feed.state, feed.state.created
     name = look.label(feed.run, look.STRONG, limit=max(8, width // 4))
     if not feed.loaded:
@@ -49,34 +49,31 @@ def headline(feed: Feed, width: int, *, single: bool, others: int) -> Text:
     base = f"{created.branch or 'base'}@{created.base[:7]}" if created else ""
     mode = "REPLAY" if feed.replaying else "read-only" if feed.readonly else ""
     seconds = state.seconds_at(feed.now)
-    # Each with its rank: the higher, the sooner it goes.
-    parts = [
-        (3, name),
+    measure = nearest_limit(feed)
+    cost = standing(feed, measure) if measure == "cost_usd" else Text(format.cost(state.spend))
+    limit = f"{share_used(feed, measure):.0%} {format.MEASURE_NAMES[measure]}"
+    elsewhere = _others(others, width)
+    ranked = [
+        (5, name),
         (0, look.label(mode, f"bold reverse {look.ATTENTION}")),
         (0, look.status(feed.status)),
-        (6, look.label(format.age(seconds) if seconds else "")),
+        (8, look.label(format.age(seconds) if seconds else "")),
         (1, look.label(waiting if gates and single else "", f"bold {look.ATTENTION}")),
-        (2, _spend(feed) if single else Text()),
-        (8 if feed.moment.driven_here else 2, _worker(feed)),
-        (9, look.label(base, look.MUTED)),
-        (4, _sync(feed)),
-        (5, _others(others, width)),
+        (2, cost if single else Text()),
+        (4, look.label(limit if single and measure != "cost_usd" else "")),
+        (9 if feed.moment.driven_here else 3, _worker(feed)),
+        (10, look.label(base, look.MUTED)),
+        (6, _sync(feed)),
+        (7, elsewhere),
     ]
-    parts = [part for part in parts if part[1]]
-    while sum(text.cell_len + 2 for _, text in parts) - 2 > width and len(parts) > 1:
-        parts.remove(max(parts, key=lambda part: part[0]))
-    right = parts.pop()[1] if parts[-1][0] == 5 else Text()
-    return look.spread(look.joined(*(text for _, text in parts), by="  "), right, width)
-
-
-def _spend(feed: Feed) -> Text:
-    measure = nearest_limit(feed)
-    if measure == "cost_usd":
-        return standing(feed, measure)
-    limit = Text.assemble(
-        standing(feed, measure), (f" {format.MEASURE_NAMES[measure]}", look.MUTED)
-    )
-    return look.joined(format.cost(feed.state.spend), limit, by="  ")
+    kept, room = set(), width + 2
+    for _, part in sorted(ranked, key=lambda entry: entry[0]):
+        if part and part.cell_len + 2 <= room:
+            kept.add(id(part))
+            room -= part.cell_len + 2
+    left = (part for _, part in ranked if id(part) in kept and part is not elsewhere)
+    right = elsewhere if id(elsewhere) in kept else Text()
+    return look.spread(look.joined(*left, by="  "), right, width)
 
 
 def _worker(feed: Feed) -> Text:

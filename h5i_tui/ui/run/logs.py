@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 import anyio
 from rich.text import Text
-from textual import events
+from textual import events, work
 from textual.binding import Binding
 from textual.message import Message
 
@@ -196,19 +196,16 @@ class LogsPane(Pane):
 
         self._look_up(partial(list, islice(matches, 1)), show)
 
-    def _look_up(
+    @work(group="look up", exclusive=True)
+    async def _look_up(
         self,
         find: Callable[[], list[Entry]],
         show: Callable[[list[Entry]], object],
         after: float = 0,
     ) -> None:
         """Read in a thread, since the answer may be far away. A newer request replaces this one."""
-
-        async def work() -> None:
-            await anyio.sleep(after)
-            show(await anyio.to_thread.run_sync(find, abandon_on_cancel=True))
-
-        self.run_worker(partial(work), group="look up", exclusive=True)
+        await anyio.sleep(after)
+        show(await anyio.to_thread.run_sync(find, abandon_on_cancel=True))
 
     def _select(self, entry: Entry, top: int | None = None) -> None:
         """Put the cursor on a line, and scroll no further than it takes to show it."""
