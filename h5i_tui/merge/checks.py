@@ -6,15 +6,17 @@ import re
 import tomllib
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from h5i_tui.merge.languages import JSON, LIST, PYTHON, TOML, Language
-from h5i_tui.merge.source import WORD, Declined, Source, Span
+from h5i_tui.merge.source import TOKEN, WORD, Declined, Source, Span
 from h5i_tui.merge.syntax import STRINGS, names
 
 MARKER = re.compile(rb"^(?:<{7}|>{7}|\|{7})(?: |\r?$)", re.MULTILINE)
-_REQUIREMENT = re.compile(rb"^[ \t]*([\w./-]+)(?:\[.*\])?(?: *[=<>~!]=| v\d)", re.MULTILINE)
+_REQUIREMENT = re.compile(rb"^[ \t]*([\w./-]+)(?:\[.*\])?(?: *[=<>~!]=| v\d|$)", re.MULTILINE)
+# Code that a side changed in so many places, and left in none, was changed on purpose.
+SWEEP = 3
 
 
 def check(merged: Source, base: Source, ours: Source, theirs: Source) -> None:
@@ -25,6 +27,9 @@ def check(merged: Source, base: Source, ours: Source, theirs: Source) -> None:
         raise Declined(f"one side removes {_shown(name)} and the other uses it")
     if merged.text in (ours.text, theirs.text):
         return
+    for side, other in ((ours, theirs), (theirs, ours)):
+        if phrase := _stale_phrase(merged, base, side, other):
+            raise Declined(f"one side replaces every {_shown(phrase)} and the other adds one")
     for faults in (_unbalanced_brackets, _syntax_errors, _rejections):
         if (count := faults(merged)) and count > max(faults(ours), faults(theirs)):
             raise Declined("the merged file would not parse")
@@ -106,3 +111,24 @@ def _stale_name(merged: Source, base: Source, ours: Source, theirs: Source) -> b
                 if node.type.endswith("identifier") or (is_data and node.type != "comment"):
                     return use[0]
     return None
+
+
+def _stale_phrase(merged: Source, base: Source, side: Source, other: Source) -> bytes | None:
+    """Three tokens that `side` replaced all through the file and `other` goes on to use."""
+    if merged.language.family != "code":
+        return None
+    old = base.line_counts
+    replaced = _phrases((old - side.line_counts).elements())
+    added = _phrases(((other.line_counts - old) & merged.line_counts).elements())
+    stale = [phrase for phrase in added if replaced[phrase] >= SWEEP and WORD.search(phrase)]
+    kept = _phrases([side.text]) if stale else Counter()
+    return next((phrase for phrase in stale if not kept[phrase]), None)
+
+
+def _phrases(texts: Iterable[bytes]) -> Counter[bytes]:
+    """Each three tokens in a row, without the punctuation that formatters change."""
+    found: Counter[bytes] = Counter()
+    for text in texts:
+        tokens = TOKEN.findall(text.translate(None, b"\"';").replace(b",", b" "))
+        found.update(map(b" ".join, zip(tokens, tokens[1:], tokens[2:], strict=False)))
+    return found

@@ -27,6 +27,10 @@ class Edit:
         return self.start == self.end
 
     @property
+    def removes(self) -> bool:
+        return self.new_start == self.new_end
+
+    @property
     def size(self) -> int:
         return self.end - self.start + self.new_end - self.new_start
 

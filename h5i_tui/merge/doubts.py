@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from h5i_tui.merge.diff import edits
-from h5i_tui.merge.layout import indents_anew
-from h5i_tui.merge.members import members
-from h5i_tui.merge.source import WORD, Conflict, Span
+from h5i_tui.merge.languages import TOML
+from h5i_tui.merge.layout import indents_anew, letters
+from h5i_tui.merge.members import members, outermost
+from h5i_tui.merge.source import WORD, Conflict, Span, indent
 from h5i_tui.merge.syntax import STATEMENTS
 
 MOST_CHANGED_LINES = 4
 SMALL_EDIT = 16
 # Shorter lines, such as `return x`, recur by chance.
 TELLING_LINE = 16
+SHARED_LINES = 2
 # What is added of these has no bearing on the lines around it.
-_UNRELATED = {"imports", "keys", "entries"}
+_UNRELATED = {"imports", "keys", "entries", "definitions"}
 _ANNOTATION = re.compile(rb"\s*(#|//|@)")
 _DIRECTIVE = re.compile(rb"\s*(#\[allow|(#|//) *(eslint-|@ts-|nolint|pylint:))")
 
@@ -27,10 +29,11 @@ def doubts(conflict: Conflict, parts: list[Conflict]) -> Iterator[str]:
     if min(_changed_tokens(conflict.base, side) for side, _ in conflict.sides) > SMALL_EDIT:
         yield "both sides reworked the same lines"
     for view, views in ((conflict, parts), (conflict.swapped, [part.swapped for part in parts])):
-        if sum(map(_changed_lines, views)) > MOST_CHANGED_LINES:
-            yield "one side rewrote the lines beside an edit"
-        if _moved_away(view.base, view.ours):
-            yield "one side moved the lines beside an edit"
+        if not all(_stands_by(part.swapped) for part in views):
+            if sum(map(_changed_lines, views)) > MOST_CHANGED_LINES:
+                yield "one side rewrote the lines beside an edit"
+            if _moved_away(view.base, view.ours):
+                yield "one side moved the lines beside an edit"
         yield from _doubts_of_our_additions(view, views)
 
 
@@ -38,10 +41,12 @@ def _doubts_of_our_additions(conflict: Conflict, parts: list[Conflict]) -> Itera
     added = [part.ours for part in parts if _we_add(part)]
     if added and indents_anew(conflict.base, conflict.theirs):
         yield "one side added lines to a block that the other indented"
+    if any(_block_is_gone(conflict, part) for part in parts if _we_add(part)):
+        yield "one side added lines to a block that the other removed"
     if not added or conflict.base.tokens == conflict.theirs.tokens:
         return
     their_lines = _telling_lines(conflict.theirs) - _telling_lines(conflict.base)
-    if any(their_lines & _telling_lines(span) for span in added):
+    if any(their_lines & _telling_lines(span) for span in added if not _defines(span)):
         yield "both sides added the same line"
     if conflict.language.family == "prose":
         if any(_kinds(span) != {"entries"} for span in added):
@@ -50,6 +55,10 @@ def _doubts_of_our_additions(conflict: Conflict, parts: list[Conflict]) -> Itera
     replaced = _replaced_names(parts) - set(conflict.theirs.tokens)
     if any(replaced.intersection(span.tokens) for span in added):
         yield "new lines use a name that the other side replaced"
+    theirs_alone = {t for p in parts if p.ours.text != p.theirs.text for t in p.theirs.tokens}
+    defined = {name for span in added for member in members(span) for name in member.defines}
+    if defined & theirs_alone - set(conflict.base.tokens):
+        yield "both sides brought in the same name"
     yield from _doubts_of_what_follows(parts)
 
 
@@ -70,7 +79,7 @@ def _replaced_names(parts: list[Conflict]) -> set[bytes]:
         token
         for part in parts
         for edit in edits(part.base.tokens, part.theirs.tokens)
-        if edit.new_end > edit.new_start and edit.size <= 4
+        if not edit.removes and edit.size <= 4
         for token in part.base.tokens[edit.start : edit.end]
         if WORD.fullmatch(token)
     }
@@ -80,6 +89,30 @@ def _kinds(span: Span) -> set[str]:
     return {member.kind for member in members(span)} or {STATEMENTS}
 
 
+def _defines(span: Span) -> bool:
+    return _kinds(span) == {"definitions"}
+
+
+def _stands_by(part: Conflict) -> bool:
+    """Whether our side has nothing here that a rewrite of the lines nearby could undo."""
+    if part.ours.tokens in (part.base.tokens, part.theirs.tokens):
+        return True
+    return _we_add(part) and _defines(part.ours)
+
+
+def _block_is_gone(conflict: Conflict, part: Conflict) -> bool:
+    """Whether they removed the line that opens the block which we add to."""
+    first = next(line for line in part.ours.lines if line.strip())
+
+    def is_opened(whole: Span, here: Span) -> bool:
+        above = whole.part(0, here.start - whole.start).lines
+        if conflict.language is TOML:
+            return not first.startswith(b"[") and any(line.startswith(b"[") for line in above)
+        return any(line.strip() and indent(line) < indent(first) for line in above)
+
+    return is_opened(conflict.base, part.base) and not is_opened(conflict.theirs, part.theirs)
+
+
 def _we_add(part: Conflict) -> bool:
     return (
         not part.base.tokens and bool(part.ours.tokens) and part.ours.tokens != part.theirs.tokens
@@ -87,7 +120,8 @@ def _we_add(part: Conflict) -> bool:
 
 
 def _both_add(part: Conflict) -> bool:
-    return _we_add(part) and _we_add(part.swapped) and not _kinds(part.ours) <= _UNRELATED
+    views = (part, part.swapped)
+    return all(_we_add(view) and not _kinds(view.ours) <= _UNRELATED for view in views)
 
 
 def _one_side_edits(part: Conflict) -> bool:
@@ -98,7 +132,7 @@ def _changed_lines(part: Conflict) -> int:
     """How much our side changed, leaving out whole new definitions and the like."""
     if part.ours.tokens in (part.base.tokens, part.theirs.tokens):
         return 0
-    if _we_add(part) and STATEMENTS not in _kinds(part.ours):
+    if _we_add(part) and (STATEMENTS not in _kinds(part.ours) or _is_comment(part.ours)):
         return 0
     if (
         part.language.family in ("data", "list")
@@ -106,6 +140,10 @@ def _changed_lines(part: Conflict) -> int:
     ):
         return 0  # A new value for one key.
     return max(len(part.base.lines), len(part.ours.lines))
+
+
+def _is_comment(span: Span) -> bool:
+    return {node.type.rpartition("_")[2] for node, _, _ in outermost(span)} == {"comment"}
 
 
 def _changed_tokens(base: Span, side: Span) -> int:
@@ -121,3 +159,19 @@ def _moved_away(base: Span, side: Span) -> bool:
     """Whether a line that seems deleted here is still somewhere in the side's file."""
     gone = _telling_lines(base) - _telling_lines(side)
     return any(side.source.line_counts[line] >= base.source.line_counts[line] for line in gone)
+
+
+def share_history(parts: list[Conflict]) -> bool:
+    """Whether both sides made the same edit, as when one took a patch from the other.
+
+    Their true base is then later than the one given, and what looks added by one side may have
+    been removed by the other.
+    """
+    shared = [
+        part.ours
+        for part in parts
+        if part.ours.text == part.theirs.text != part.base.text and _kinds(part.ours) != {"imports"}
+    ]
+    known = letters(parts[0].base.source.text) if shared else b""
+    new = [line for span in shared for line in _telling_lines(span) if letters(line) not in known]
+    return len(new) >= SHARED_LINES

@@ -2,36 +2,75 @@
 
 import re
 from collections.abc import Iterator
-from heapq import merge
-from itertools import product
+from itertools import takewhile
+from operator import eq
 
-from h5i_tui.merge.diff import edits, likeness
+from h5i_tui.merge.diff import edits
 from h5i_tui.merge.members import Member, members
-from h5i_tui.merge.source import TOKEN, Conflict, Settled, Span, indent
-from h5i_tui.merge.syntax import STATEMENTS
+from h5i_tui.merge.ordering import any_clash, one_after_another
+from h5i_tui.merge.prose import join_prose
+from h5i_tui.merge.source import TOKEN, Conflict, Settled, Span
 
 MOST_SLIDES = 8
-MOST_PAIRS = 10_000
-# Additions this alike are two drafts of one thing.
-DRAFTS = 0.95
-PARAGRAPH_DRAFTS = 0.5
-_RELEASE = re.compile(rb"(?i)\d\.\d|unreleased")
-# A link's label, a required package, and the number of an enum member.
-_CLAIM = re.compile(rb'(\[[^]]+\]): |"([\w.-]+) ?[<>=~!]=|[A-Z]\w* (= \d+)$')
+# Each member is read once for every member of the other side.
+MOST_BYTES_COMPARED = 4_000_000
+_PLACEHOLDERS = (b"", b"pass", b"...")
+# Two items of a list are two things, however alike they begin.
+_NEW_ITEM = re.compile(rb"^[ \t},]*(?:\[\[|-\s|\{)", re.MULTILINE)
+_TEST_MODULE = re.compile(rb"\s*#\[cfg\(test\)\]\nmod \w+ \{\n")
 
 
 def join(conflict: Conflict) -> Settled | None:
-    if conflict.base.text.strip():
+    if conflict.base.text.strip() not in _PLACEHOLDERS:
         return None
     for less, more in conflict.sides:
         if less.text and all(edit.inserts for edit in edits(less.lines, more.lines)):
             return Settled(more.text, ("one addition holds the other",))
-    for lead, ours, theirs in _alignments(conflict.ours, conflict.theirs):
-        if joined := _union(ours, theirs):
-            text = _with_commas(joined)
-            if text.startswith(lead):
-                return Settled(text[len(lead) :] + lead, (f"{joined[-1].kind} joined",))
+    beside = _join_beside(conflict.ours, conflict.theirs)
+    if beside is None or _first_names(conflict.ours) & _first_names(conflict.theirs):
+        return _join_inside(conflict.ours, conflict.theirs) or beside
+    return beside
+
+
+def _first_names(span: Span) -> set[bytes]:
+    return {name for member in members(span)[:1] for name in member.defines}
+
+
+def _join_beside(ours: Span, theirs: Span) -> Settled | None:
+    for lead, mine, yours in _alignments(ours, theirs):
+        if (joined := _union(mine, yours)) and (text := _with_commas(joined)).startswith(lead):
+            return Settled(text[len(lead) :] + lead, _reasons(joined))
     return None
+
+
+def _reasons(joined: list[Member]) -> tuple[str]:
+    kinds = [member.kind for member in joined]
+    is_prose = kinds[-1] == "paragraphs" and "sections" in kinds
+    return (f"{'sections' if is_prose else kinds[-1]} joined",)
+
+
+def _join_inside(ours: Span, theirs: Span) -> Settled | None:
+    """Both sides added the same container, such as a table, and each put its own members in."""
+    head = _common(ours.lines, theirs.lines)
+    tail = _common(ours.lines[len(head) :][::-1], theirs.lines[len(head) :][::-1])
+    while head and (head[-1].isspace() or head[-1].lstrip().startswith(b"#[")):
+        head.pop()  # It belongs to the member below.
+    end = next((at + 1 for at, line in enumerate(tail) if not line.isspace()), 0)
+    is_closed = end and tail[end - 1].lstrip().startswith((b")", b"}"))
+    opening, closing = b"".join(head), b"".join(tail[:end][::-1]) if is_closed else b""
+    mine, yours = (s.part(len(opening), len(s.text) - len(closing)) for s in (ours, theirs))
+    joined = _union(mine, yours) if opening or closing else None
+    kinds = {member.kind for member in joined or ()}
+    is_data = ours.source.language.family == "data"
+    is_table = is_data and kinds == {"keys"} and not _NEW_ITEM.search(opening)
+    if joined and (is_table or kinds == {"imports"} or _TEST_MODULE.match(opening)):
+        return Settled(opening + _with_commas(joined) + closing, _reasons(joined))
+    return None
+
+
+def _common(one: list[bytes], other: list[bytes]) -> list[bytes]:
+    """The lines that both begin with."""
+    return [line for line, _ in takewhile(lambda pair: eq(*pair), zip(one, other, strict=False))]
 
 
 def _alignments(ours: Span, theirs: Span) -> Iterator[tuple[bytes, Span, Span]]:
@@ -52,14 +91,15 @@ def _alignments(ours: Span, theirs: Span) -> Iterator[tuple[bytes, Span, Span]]:
 
 def _union(ours: Span, theirs: Span) -> list[Member] | None:
     mine, yours = members(ours), members(theirs)
-    if not 0 < len(mine) * len(yours) <= MOST_PAIRS:
-        return None
-    if any(_clash(one, other) for one, other in product(mine, yours)):
+    compared = len(mine) * len(theirs.text) + len(yours) * len(ours.text)
+    if not (mine and yours) or compared > MOST_BYTES_COMPARED:
         return None
     if ours.source.language.family == "prose":
-        return _prose_union(mine, yours, ours, theirs)
+        return join_prose(mine, yours, ours, theirs)
+    if any_clash(mine, yours):
+        return None
     mine, yours = _without_held(mine, yours), _without_held(yours, mine)
-    return sorted(_in_order(mine, yours, ours, theirs), key=lambda member: -member.depth)
+    return sorted(one_after_another(mine, yours, ours, theirs), key=lambda member: -member.depth)
 
 
 def _without_held(found: list[Member], others: list[Member]) -> list[Member]:
@@ -73,85 +113,6 @@ def _without_held(found: list[Member], others: list[Member]) -> list[Member]:
             for names, tokens in wider
         )
     ]
-
-
-def _clash(one: Member, other: Member) -> bool:
-    """Whether keeping both is a decision: their order matters, or they do one job."""
-    kinds = (one.kind, other.kind)
-    if STATEMENTS in kinds:
-        return one.depth == other.depth
-    if one.key == other.key:
-        return False
-    if "assignments" in kinds and (_uses(one, other) or _uses(other, one)):
-        return True
-    if (claim := _claim(one)) and claim == _claim(other):
-        return True
-    return likeness(one.text, other.text) >= (PARAGRAPH_DRAFTS if "paragraphs" in kinds else DRAFTS)
-
-
-def _claim(member: Member) -> tuple[bytes, ...] | None:
-    """What the member takes for itself, although the grammar sees no name in it."""
-    match = _CLAIM.match(member.key)
-    return match.groups() if match else None
-
-
-def _uses(user: Member, definer: Member) -> bool:
-    return any(len(name) > 1 and name in user.text for name in definer.defines)
-
-
-def _prose_union(
-    mine: list[Member], yours: list[Member], ours: Span, theirs: Span
-) -> list[Member] | None:
-    """Entries go before any new heading, so that each stays in the section it was written for."""
-    shared = []
-    while mine and yours and mine[0].key == yours[0].key:
-        shared.append(mine[0])
-        mine, yours = mine[1:], yours[1:]
-    (my_entries, my_sections), (your_entries, your_sections) = map(_cut_at_heading, (mine, yours))
-    if my_sections and your_sections and my_sections[0].key == your_sections[0].key:
-        sections = _prose_union(my_sections, your_sections, ours, theirs)
-    elif all(side and _RELEASE.search(side[0].key[:40]) for side in (my_sections, your_sections)):
-        return None  # Which release is the later, and whether they are one, is a decision.
-    else:
-        sections = my_sections + your_sections
-    if my_entries and your_entries:
-        if "paragraphs" in (my_entries[-1].kind, your_entries[0].kind):
-            if not _parted(my_entries[-1], your_entries[0]):
-                return None
-        elif my_entries[-1].text.endswith(b"\n\n") and shared:
-            my_entries[-1] = Member(my_entries[-1].text[:-1], "entries")
-    entries = _in_order(my_entries, your_entries, ours, theirs)
-    return None if sections is None else shared + entries + sections
-
-
-def _parted(first: Member, second: Member) -> bool:
-    return first.text.endswith(b"\n\n") or second.text.startswith(b"\n")
-
-
-def _cut_at_heading(found: list[Member]) -> tuple[list[Member], list[Member]]:
-    cut = next((i for i, member in enumerate(found) if member.kind == "sections"), len(found))
-    return found[:cut], found[cut:]
-
-
-def _in_order(mine: list[Member], yours: list[Member], ours: Span, theirs: Span) -> list[Member]:
-    """Each member once: in alphabetical order if both sides kept to it, otherwise ours first."""
-    known = {(member.key, member.depth) for member in mine}
-    extra = [member for member in yours if (member.key, member.depth) not in known]
-    if mine and yours and _alphabetical(mine, ours) and _alphabetical(yours, theirs):
-        return list(merge(mine, extra, key=lambda member: member.key.lower()))
-    return mine + extra
-
-
-def _alphabetical(found: list[Member], span: Span) -> bool:
-    """Whether one-line members stand in sorted order with the lines above and below them."""
-    if any(member.text.count(b"\n") > 1 for member in found):
-        return False
-    text, margin = span.source.text, indent(found[0].text)
-    above = text[text.rfind(b"\n", 0, max(span.start - 1, 0)) + 1 : span.start]
-    below = text[span.end : text.find(b"\n", span.end) + 1]
-    lines = [above, *(member.text for member in found), below]
-    keys = [line.strip().lower() for line in lines if line.strip() and indent(line) == margin]
-    return len(keys) > len(found) and keys == sorted(keys)
 
 
 def _with_commas(joined: list[Member]) -> bytes:

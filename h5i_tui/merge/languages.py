@@ -34,6 +34,7 @@ MARKDOWN = Language("markdown", "prose", "tree_sitter_markdown.language")
 TEXT = Language("text", "prose")
 LIST = Language("list", "list")
 UNKNOWN = Language("unknown", "unknown", indented=True)
+SCRIPTS = (JAVASCRIPT, TYPESCRIPT, TSX)
 
 _BY_SUFFIX = {
     suffix: language
@@ -53,7 +54,7 @@ _BY_SUFFIX = {
     for suffix in suffixes.split()
 }
 _LISTS = re.compile(
-    r"(^|/)(\.\w+ignore|go\.mod|(authors|contributors)(\.txt)?)$"
+    r"(^|/)(\.\w+ignore|go\.(mod|sum)|(authors|contributors)(\.txt)?)$"
     r"|(requirements|constraints)[^/]*(/[^/]+)?\.(txt|in)$"
 )
 _PROSE = {"changelog", "changes", "history", "news", "readme", "todo"}

@@ -4,12 +4,11 @@ import re
 
 from tree_sitter import Node
 
-from h5i_tui.merge.languages import JAVASCRIPT, PYTHON, TOML, TSX, TYPESCRIPT, YAML
+from h5i_tui.merge.languages import PYTHON, SCRIPTS, TOML, YAML
 from h5i_tui.merge.source import TOKEN, Conflict, Settled, Span, indent
 from h5i_tui.merge.syntax import BLOCKS, STRINGS
 
-_SCRIPTS = (JAVASCRIPT, TYPESCRIPT, TSX)
-_EITHER_QUOTE = (PYTHON, TOML, YAML, *_SCRIPTS)
+_EITHER_QUOTE = (PYTHON, TOML, YAML, *SCRIPTS)
 _PLAIN_STRING = re.compile(rb"""(\w*)(["'])([^"'\\]*)\2""")
 _TUPLES = ("tuple", "tuple_expression", "tuple_type", "tuple_pattern", "subscript")
 
@@ -32,11 +31,7 @@ def indents_anew(old: Span, new: Span) -> bool:
 def _margins(old: Span, new: Span) -> set[tuple[bytes, bytes]]:
     """The indentation before and after, of each line that is otherwise the same in both."""
     before, after = (
-        {
-            _letters(line): line[: indent(line)]
-            for line in span.lines
-            if _letters(line).strip(b"[]{}")
-        }
+        {letters(line): line[: indent(line)] for line in span.lines if letters(line).strip(b"[]{}")}
         for span in (old, new)
     )
     return {(margin, after[line]) for line, margin in before.items() if line in after}
@@ -51,7 +46,7 @@ def _reindented(edited: Span, base: Span, reformatted: Span) -> bytes | None:
     margins = dict(changes)
     lines = [(line[: indent(line)], line[indent(line) :]) for line in edited.lines]
     sure = len(margins) == len(changes) and all(
-        old in margins for old, rest in lines if rest.strip()
+        old in margins for old, rest in lines if old and rest.strip()
     )
     if sure and not re.search(rb"\"\"\"|'''|`|[|>]-?\n", edited.text):  # No string spans lines.
         return b"".join(
@@ -65,10 +60,10 @@ def _first_margin(span: Span) -> bytes:
 
 
 def _only_reformats(old: Span, new: Span) -> bool:
-    return _letters(old.text) == _letters(new.text) and _meaning(old) == _meaning(new)
+    return letters(old.text) == letters(new.text) and _meaning(old) == _meaning(new)
 
 
-def _letters(text: bytes) -> bytes:
+def letters(text: bytes) -> bytes:
     """The text without anything that a formatter might add or remove."""
     return text.translate(None, b" \t\r\n\"',;()")
 
@@ -105,7 +100,7 @@ def _meaning(span: Span) -> list[bytes]:
 def _is_optional(node: Node, parent: Node, span: Span) -> bool:
     """Whether the node is punctuation that changes nothing."""
     if node.type == ";":
-        return span.source.language in _SCRIPTS and parent.type != "for_statement"
+        return span.source.language in SCRIPTS and parent.type != "for_statement"
     if node.type == ",":
         last = span.source.text[node.end_byte : parent.end_byte].strip() in (b")", b"]", b"}")
         return last and not (parent.type in _TUPLES and parent.named_child_count < 3)

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from tree_sitter import Node
 
 from h5i_tui.merge.source import Span, indent
 from h5i_tui.merge.syntax import BLOCKS, PREFIXES, STATEMENTS, member_kind, names
 
-_ENTRY = re.compile(rb"\s*([-*+]|\d+\.)\s|\s*\|.*\|\s*$|\[[^]]+\]: |\.\. _[^:]+: ")
-_HEADING = re.compile(rb"#{1,6} |\S[^\n]*\n([-=~^])\1{2,}\s*\n|\d+\.\d+\.\w+")
+ENTRY = re.compile(rb"\s*([-*+]|\d+\.)\s|\s*\|.*\|\s*$|\[[^]]+\]: |\.\. _[^:]+: ")
+HEADING = re.compile(rb"(#{1,6}) |\S[^\n]*\n([-=~^+])\2{2,}\s*\n|\d+\.\d+\.\w+")
+_ALTERNATIVE = ("|", "union_type")
+_WITH_COMMAS = ("object", "array", "dictionary")
 _INCLUDE = re.compile(rb"\s*(import|#\s*include|using|use|require)\b[^(){}]*$")
 
 
@@ -64,15 +67,24 @@ def _syntax_members(span: Span) -> list[Member]:
     text, start = span.source.text, span.start
     found: list[Member] = []
     for node, parent, depth in outermost(span):
-        if node.type in PREFIXES or node.type in (",", ";", "\n"):
+        if (
+            node.type in PREFIXES
+            or node.type in (",", ";", "\n")
+            or (node.type, parent.type) == _ALTERNATIVE
+        ):
             continue
         if not node.is_named or node.start_byte < span.start or node.has_error:
             return []
-        if node.start_byte < start:
-            continue  # It shares a line with the member before it.
         end = node.start_byte + len(text[node.start_byte : node.end_byte].rstrip())
         line_end = text.index(b"\n", end) + 1
-        lacks_comma = _follows_comma(node) and b"," not in text[end:line_end]
+        if node.start_byte < start:  # It begins on the last line of the member before it.
+            found[-1] = replace(found[-1], text=found[-1].text + text[start:line_end])
+            start = line_end
+            continue
+        if parent.type == "union_type" and b";" in text[end:line_end]:
+            return []  # Nothing can follow it.
+        is_listed = parent.type in _WITH_COMMAS or _follows_comma(node)
+        lacks_comma = is_listed and b"," not in text[end:line_end]
         comma_at = end - start if lacks_comma else None
         kind = member_kind(node, parent)
         found.append(Member(text[start:line_end], kind, depth, tuple(names(node)), comma_at))
@@ -94,13 +106,13 @@ def _prose_members(span: Span) -> list[Member]:
         return [Member(span.text, STATEMENTS)]
     blocks: list[tuple[str, list[bytes]]] = []
     fenced, margin = False, 0
-    for line, following in zip(span.lines, [*span.lines[1:], b""], strict=True):
+    for line, following in pairwise([*span.lines, b""]):
         kind = None
-        if not fenced and _HEADING.match(line + following):
+        if not fenced and HEADING.match(line + following):
             kind = "sections"
-        elif not fenced and _ENTRY.match(line) and (not blocks or indent(line) <= margin):
+        elif not fenced and ENTRY.match(line) and (not blocks or indent(line) <= margin):
             kind, margin = "entries", indent(line)
-        elif not blocks and line.strip():
+        elif line.strip() and (not blocks or _follows_heading(*blocks[-1])):
             kind = "paragraphs"
         fenced ^= line.lstrip().startswith(b"```")
         if kind:
@@ -112,3 +124,13 @@ def _prose_members(span: Span) -> list[Member]:
         blank = span.text[: len(span.text) - sum(len(member.text) for member in found)]
         found[0] = replace(found[0], text=blank + found[0].text)
     return found
+
+
+def _follows_heading(kind: str, lines: list[bytes]) -> bool:
+    return kind == "sections" and not lines[-1].strip()
+
+
+def heading_level(heading: Member) -> int:
+    """The number of hash signs. Underlined headings all count as the highest."""
+    text = heading.text.lstrip()
+    return len(text) - len(text.lstrip(b"#"))

@@ -5,6 +5,8 @@ from typing import NamedTuple, TypeVar
 
 from h5i_tui.merge.checks import check
 from h5i_tui.merge.diff import edits, groups, pieces
+from h5i_tui.merge.doubts import share_history
+from h5i_tui.merge.imports import agree_on_imports
 from h5i_tui.merge.languages import language_of
 from h5i_tui.merge.rules import NEIGHBOURS, holds_their_change, settle, uncontested
 from h5i_tui.merge.source import Conflict, Declined, Settled, Source
@@ -60,7 +62,7 @@ def _merge_file(texts: list[bytes], path: str) -> Settled:
         Source(text + b"\n" * missing, language_of(path))
         for text, missing in zip(texts, unended, strict=True)
     )
-    merged = _merge_lines(Conflict(base.whole, ours.whole, theirs.whole))
+    merged = _merge_sources([base, ours, theirs])
     check(Source(merged.text, base.language), base, ours, theirs)
     text = merged.text.removesuffix(b"\n") if _newer(*unended) else merged.text
     return Settled(mark + text.replace(b"\n", ending or b"\n"), merged.reasons)
@@ -78,6 +80,16 @@ def _newer(base: T, ours: T, theirs: T) -> T:
     return theirs if ours == base else ours
 
 
+def _merge_sources(sources: list[Source]) -> Settled:
+    """Import lists first, since a line diff cannot follow one that a side has wrapped."""
+    language, texts = sources[0].language, [source.text for source in sources]
+    agreed = agree_on_imports(texts, language)
+    if agreed == texts:
+        return _merge_lines(Conflict(*(source.whole for source in sources)))
+    merged = _merge_lines(Conflict(*(Source(text, language).whole for text in agreed)))
+    return Settled(merged.text, ("imports joined", *merged.reasons))
+
+
 def _merge_lines(whole: Conflict) -> Settled:
     mine, yours = (edits(whole.base.lines, side.lines) for side, _ in whole.sides)
     parts = list(pieces(whole, groups(mine, yours, touching=True)))
@@ -85,12 +97,20 @@ def _merge_lines(whole: Conflict) -> Settled:
     if len(sizes) > MOST_CONFLICTS or sum(sizes) > MOST_CONFLICTED_BYTES:
         raise Declined("too much conflict to settle by rule")
     try:
-        merged = Settled.in_a_row([settle(part) for part in parts])
+        return _settle_each(whole, parts)
     except Declined:
         for view, views in ((whole, parts), (whole.swapped, [part.swapped for part in parts])):
             if all(map(holds_their_change, views)):
                 return Settled(view.ours.text, ("one side holds the other's change",))
         raise
+
+
+def _settle_each(whole: Conflict, parts: list[Conflict]) -> Settled:
+    merged = Settled.in_a_row([settle(part) for part in parts])
+    if not merged.reasons or merged.text in (whole.ours.text, whole.theirs.text):
+        return merged
     if merged.reasons.count(NEIGHBOURS) > MOST_NEAR_MISSES:
         raise Declined("the two sides' edits interleave all through the file")
+    if share_history(parts):
+        raise Declined("the sides share edits that the base lacks, so the base may be too old")
     return merged

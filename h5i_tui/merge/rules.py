@@ -32,6 +32,7 @@ def settle(conflict: Conflict) -> Settled:
         settled = prefer_the_edit(conflict)
     else:
         settled = (_each(parts) if len(parts) > 1 else None) or _whole(conflict)
+        settled = settled or _with_next_line(conflict)
     if settled is None:
         line = conflict.ours.source.text.count(b"\n", 0, conflict.ours.start) + 1
         raise Declined(f"{reason or 'both sides changed the same place'} (line {line})")
@@ -63,6 +64,19 @@ def _whole(conflict: Conflict) -> Settled | None:
         or join(conflict)
         or merge_tokens(conflict)
     )
+
+
+def _with_next_line(conflict: Conflict) -> Settled | None:
+    """Insertions that end on the line below: a diff shows `}, {"b": 1}` as `}, {"b": 1` and `}`."""
+    line = conflict.base.source.text[conflict.base.end :].partition(b"\n")[0] + b"\n"
+    start = line.strip() + b","
+    if conflict.base.text or not all(s.text.lstrip().startswith(start) for s, _ in conflict.sides):
+        return None
+    spans = (conflict.base, conflict.ours, conflict.theirs)
+    settled = merge_tokens(Conflict(*(span.part(0, len(span.text + line)) for span in spans)))
+    if settled is None or not settled.text.endswith(line):
+        return None
+    return Settled(settled.text.removesuffix(line), settled.reasons)
 
 
 def _each(parts: list[Conflict]) -> Settled | None:

@@ -3,6 +3,7 @@
 The grammars seldom use one node type for two things, so one table serves all of them.
 """
 
+import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
@@ -42,7 +43,7 @@ _WRAPPERS = _types(
 )
 _KEYS = _types(
     """pair block_mapping_pair flow_pair table keyed_element field_initializer keyword_argument
-    shorthand_property_identifier shorthand_field_initializer"""
+    shorthand_property_identifier shorthand_field_initializer jsx_attribute"""
 )
 _CASES = _types("switch_case expression_case type_case match_arm case_clause")
 _ASSIGNMENTS = _types(
@@ -50,9 +51,22 @@ _ASSIGNMENTS = _types(
 )
 _OPTIONAL_PARAMETERS = _types("default_parameter typed_default_parameter optional_parameter")
 _LISTS = _types(
-    "list set array array_expression literal_value block_sequence flow_sequence enum_body"
+    """list set array array_expression literal_value block_sequence flow_sequence enum_body
+    union_type"""
 )
-_TEST_CALLS = {b"it", b"test", b"describe"}
+_TITLED_CALL = re.compile(
+    rb"(?:it|test|describe)(?:\.\w+)*(?:$|\()|t\.Run$|(?:\w+\.)+(?:add|register)\w*$"
+)
+_ASSERTION = re.compile(rb"(?:self\.)?assert|expect\(|require\.[A-Z]")
+_LEAVES_CASE = re.compile(rb"\b(?:break|continue|return|throw)\b")
+_NAME_FIRST = rb'\s*"?(?:name|id)"?\s*[:=]\s*[^\n,]+'
+_IDENTITIES = {
+    "string": re.compile(rb".([\w.-]+)(?:\[[\w, -]+\])? ?(?:[<>=~!]=|[<>]\d|[\"']$)"),
+    "object": re.compile(rb"\{(%s)" % _NAME_FIRST),
+    "block_sequence_item": re.compile(rb"-(%s)" % _NAME_FIRST),
+    "table_array_element": re.compile(rb"(.+%s)" % _NAME_FIRST),
+    "decorator": re.compile(rb"""(@\w+\.\w+\(["']/.*)"""),
+}
 
 
 def text_of(node: Node | None) -> bytes:
@@ -66,17 +80,31 @@ def member_kind(node: Node, parent: Node) -> str:
     if node.type in _WRAPPERS and node.named_children:
         inner = node.named_children[-1]
         return "exports" if inner.type in ("export_clause", "string") else member_kind(inner, node)
-    if node.type in _DEFINITIONS or _test_title(node):
+    if node.type in _DEFINITIONS or _title(node):
         return "definitions"
     if node.type in _KEYS or node.type == "table_array_element":
         return "keys"
     if node.type in _CASES:
-        return "cases"
+        falls_through = node.type == "switch_case" and not _LEAVES_CASE.search(text_of(node))
+        return "labels" if falls_through else "cases"
     if node.type in _ASSIGNMENTS:
-        return "assignments"
+        is_bare = node.type == "assignment" and not node.child_by_field_name("right")
+        return "fields" if is_bare else "assignments"
     if node.type in _OPTIONAL_PARAMETERS:
         return "parameters"
-    return "list items" if parent.type in _LISTS else STATEMENTS
+    if _is_list(parent):
+        return "list items"
+    is_statement = node.type == "assert_statement" or parent.type == "expression_statement"
+    return "assertions" if is_statement and _ASSERTION.match(text_of(node)) else STATEMENTS
+
+
+def _is_list(node: Node) -> bool:
+    """Whether a child's position has no meaning of its own, as an argument's has."""
+    if node.type == "tuple":
+        return all(child.type in ("string", "comment") for child in node.named_children)
+    if node.type == "token_tree":
+        return text_of(node.prev_named_sibling) in (b"derive", b"vec")
+    return node.type in _LISTS
 
 
 def names(node: Node) -> Iterator[bytes]:
@@ -93,6 +121,12 @@ def names(node: Node) -> Iterator[bytes]:
     elif kind == "impl_item":
         if trait := _field(node, "trait"):
             yield trait + b" for " + _field(node, "type")
+        elif body := node.child_by_field_name("body"):  # A type's plain blocks are one scope.
+            inner = {name for child in body.named_children for name in names(child)}
+            yield from (_field(node, "type") + b"::" + name for name in sorted(inner))
+    elif kind == "variable_declarator" and node.children[0].type.endswith("_pattern"):
+        for part in node.children[0].named_children:
+            yield _field(part, "value", "left") or text_of(part)
     elif kind in _DEFINITIONS:
         accessor = b"".join(text_of(c) + b" " for c in node.children if c.type in ("get", "set"))
         yield accessor + (_field(node, "name", "property") or text_of(node))
@@ -101,8 +135,17 @@ def names(node: Node) -> Iterator[bytes]:
         yield text_of(first).strip(b"\"'")
     elif kind == "section" and node.children and node.children[0].type == "atx_heading":
         yield text_of(node.children[0]).strip()
-    elif title := _test_title(node):
-        yield title
+    elif name := _title(node) or _listed_name(node):
+        yield name
+
+
+def _listed_name(node: Node) -> bytes:
+    """What identifies an item of a list or a route, although the grammar sees no name in it."""
+    pattern = _IDENTITIES.get(node.type)
+    if node.type in ("string", "object") and not (node.parent and node.parent.type in _LISTS):
+        return b""
+    match = pattern.match(text_of(node)) if pattern else None
+    return match[1] if match else b""
 
 
 def _imported(node: Node) -> Iterator[bytes]:
@@ -133,12 +176,14 @@ def _used(node: Node | None) -> Iterator[bytes]:
         yield _field(node, "alias", "name") or text_of(node)
 
 
-def _test_title(node: Node) -> bytes:
-    """The title of a JavaScript test, such as `it("adds", ...)`."""
-    if node.type != "call_expression" or _field(node, "function") not in _TEST_CALLS:
+def _title(node: Node) -> bytes:
+    """What a call such as `it("adds", ...)` or `parser.add_argument("--all")` declares."""
+    if node.type not in ("call", "call_expression"):
         return b""
-    arguments = node.child_by_field_name("arguments")
-    return text_of(arguments.named_children[0]) if arguments and arguments.named_children else b""
+    callee, arguments = _field(node, "function"), node.child_by_field_name("arguments")
+    first = arguments.named_child(0) if arguments and arguments.named_child_count else None
+    is_titled = first and first.type in STRINGS and _TITLED_CALL.match(callee)
+    return callee + b"(" + text_of(first)[1:-1] + b")" if is_titled else b""
 
 
 def _field(node: Node, *fields: str) -> bytes:

@@ -160,6 +160,9 @@ def _respaced(edit: Run, base: Run, other: Run) -> Settled | None:
 
 def _join_items(ours: Run, theirs: Run) -> Settled | None:
     """Items that both sides put at one place in a list."""
+    if _adds_alternatives(ours) and _adds_alternatives(theirs):
+        is_distinct = set(ours.words) & set(theirs.words) <= {b"|", b"'", b'"'}
+        return Settled(ours.text + theirs.text, ("alternatives joined",)) if is_distinct else None
     kind = _item_kind(ours)
     mine, yours = (set(b"".join(run.words).split(b",")) - {b""} for run in (ours, theirs))
     if kind is None or kind != _item_kind(theirs):
@@ -177,6 +180,12 @@ def _join_items(ours: Run, theirs: Run) -> Settled | None:
     else:
         return None
     return Settled(text, (f"{kind} joined",))
+
+
+def _adds_alternatives(run: Run) -> bool:
+    """Whether the run is `| B` in a union type."""
+    parent = next((parent for _, parent, _ in outermost(run.span)), None)
+    return run.words[0] == b"|" and parent is not None and parent.type == "union_type"
 
 
 def _item_kind(run: Run) -> str | None:

@@ -18,7 +18,7 @@ _ADDRESS = re.compile(rb"\d{1,3}(\.\d{1,3}){3}")
 
 def higher_version(base: bytes, ours: bytes, theirs: bytes, before: bytes) -> bytes | None:
     """The higher of two raised versions. `before` is the text that leads up to them."""
-    old, mine, yours = map(_rank, (base, ours, theirs))
+    old, mine, yours = map(rank, (base, ours, theirs))
     if not (old and mine and yours) or min(mine, yours) <= old or mine == yours:
         return None
     sure = any(m.end() > len(before) for m in _SURELY_A_VERSION.finditer(before + base))
@@ -27,7 +27,8 @@ def higher_version(base: bytes, ours: bytes, theirs: bytes, before: bytes) -> by
     return ours if mine > yours else theirs
 
 
-def _rank(token: bytes) -> tuple[int, ...] | None:
+def rank(token: bytes) -> tuple[int, ...] | None:
+    """A key that sorts versions by age. None if the token is no version."""
     if not (version := _VERSION.fullmatch(token)):
         return None
     numbers = [*map(int, version[1].split(b".")), 0, 0, 0][:4]

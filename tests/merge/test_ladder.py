@@ -290,6 +290,7 @@ async def test_a_merge_that_makes_no_sense_is_refused_before_it_starts(repo):
         parts = await parts_by(c, ann="touch left")
         for given, options in [
             ([], {}),
+            (["ann"], {}),
             (parts, {"task": "Polish it"}),
             (parts, {"verify": "pytest -q"}),
             (parts, {"integrator": "mira"}),

@@ -38,6 +38,18 @@ def both_insert(template, ours, theirs):
         ("README.md", "# A\n@@", "\n## Use\n\nRun it.\n", "\n## Help\n\nAsk.\n", "sections"),
         (".gitignore", "build\n@@", "dist\n", "node_modules\n", "entries"),
         ("A.java", "import a.A;\n@@class A {}\n", "import b.B;\n", "import c.C;\n", "imports"),
+        ("a.py", "A = 1\n@@", "RETRIES = 3\n", "WORKERS = 3\n", "assignments"),
+        ("a.py", "__all__ = ('a', 'x'@@)\n", ", 'b'", ", 'c'", "list items"),
+        ("a.py", "def test():\n    assert f(1)\n@@", "    assert f(3)\n", "    assert f(2)\n", "assertions"),
+        ("a.py", "p.add_argument('-z')\n@@", "p.add_argument('-b')\n", "p.add_argument('-c', type=int)\n", "definitions"),
+        ("a.ts", "type K = 'a'@@;\n", " | 'b'", " | 'c'", "alternatives"),
+        ("a.ts", "type K =\n  | 'a'@@;\n", "\n  | 'b'", "\n  | 'c'", "alternatives"),
+        ("a.json", '[\n  {\n    "a": 1\n  }@@\n]\n', ',\n  {\n    "b": 2\n  }', ',\n  {\n    "c": 3\n  }', "list items"),
+        ("a.ts", "type K =\n  | 'z'\n@@", "  | 'b'\n", "  | 'c'\n", "list items"),
+        ("a.tsx", "<A\n  z={1}\n@@/>;\n", "  b={2}\n", "  c\n", "keys"),
+        ("a.go", "package p\nfunc T() {\n\tz()\n@@}\n", '\tt.Run("b", b)\n', '\tt.Run("c", c)\n', "definitions"),
+        ("a.rs", "#[derive(Debug@@)]\nstruct A;\n", ", Clone", ", Eq", "list items"),
+        ("a.json", '{\n  "a": {\n    "x": 1\n  }@@\n}\n', ',\n  "b": {\n    "x": 2\n  }', ',\n  "c": {\n    "x": 3\n  }', "keys"),
     ],
 )  # fmt: skip
 def test_what_both_sides_add_at_one_place_is_kept(path, template, ours, theirs, kind):
@@ -62,6 +74,19 @@ def test_what_both_sides_add_at_one_place_is_kept(path, template, ours, theirs, 
         ("a.py", "x = [@@]\n", "1", "2", "1, 2"),
         ("a.py", "x = [@@9]\n", "1, ", "2, ", "1, 2, "),
         ("a.py", "a()\n@@", "b()\n", "b()\nc()\n", "b()\nc()\n"),
+        # Imports go ahead of definitions, and a subsection stays with the section above.
+        ("a.py", "import a\n@@", "\n\ndef f(): ...\n", "import b\n", "import b\n\n\ndef f(): ...\n"),
+        ("a.md", "## A\n@@", "\n## B\n\nb\n", "\n### More\n\nc\n", "\n### More\n\nc\n\n## B\n\nb\n"),
+        # A list stays in one piece.
+        ("a.py", "@@x = 1\n", "import a\n\n\n", "import b\n\n\n", "import a\nimport b\n\n\n"),
+        ("a.md", "- Z\n@@", "- B\n\n## Fixed\n- X\n", "- C\n", "- B\n- C\n\n## Fixed\n- X\n"),
+        ("a.md", "# Log\n@@", "\n## Added\n- A\n\n## Fixed\n- X\n", "\n## Fixed\n- Y\n", "\n## Added\n- A\n\n## Fixed\n- X\n- Y\n"),
+        # Releases stand newest first.
+        ("a.md", "@@## 1.0\n", "## 1.0.1\n\n- A\n\n", "## Unreleased\n\n- B\n\n", "## Unreleased\n\n- B\n\n## 1.0.1\n\n- A\n\n"),
+        ("a.rst", "@@1.0\n---\n", "1.9\n---\n\n", "1.10\n----\n\n", "1.10\n----\n\n1.9\n---\n\n"),
+        # A container that both add is kept once.
+        ("a.toml", "a = 1\n@@", "\n[dev]\nb = 1\n", "\n[dev]\nc = 1\n", "\n[dev]\nb = 1\nc = 1\n"),
+        ("a.rs", "fn f() {}\n@@", *(f"#[cfg(test)]\nmod t {{\n{body}}}\n" for body in ("#[test]\nfn b() {}\n", "#[test]\nfn c() {}\n", "#[test]\nfn b() {}\n#[test]\nfn c() {}\n"))),
     ],
 )  # fmt: skip
 def test_additions_go_where_a_person_would_put_them(path, template, ours, theirs, merged):
@@ -80,6 +105,12 @@ def test_additions_go_where_a_person_would_put_them(path, template, ours, theirs
         ("a.py", "if a:\n  b(1)\n  c()\n", "if a:\n    b(1)\n    c()\n", "if a:\n  b(2)\n  d()\n  c()\n", "if a:\n    b(2)\n    d()\n    c()\n"),
         ("a.json", '{"a": 1, "b": 2}\n', '{\n  "a": 1,\n  "b": 2\n}\n', '{"a": 1, "b": 3}\n', '{"a": 1, "b": 3}\n'),
         ("a.py", "f()\n", "f(a.b)\n", "f(a.b.c)\n", "f(a.b.c)\n"),
+        ("a.py", "from a import b\n", "from a import (\n    b,\n    d,\n)\n", "from a import b, c\n", "from a import (\n    b,\n    c,\n    d,\n)\n"),
+        ("a.ts", "import { a, m } from 'm';\n", "import { m, z } from 'm';\n", "import { a, b, m } from 'm';\n", "import { b, m, z } from 'm';\n"),
+        ("a.rs", "use std::io;\n", "use std::{fs, io};\n", "use std::{io, path};\n", "use std::{fs, io, path};\n"),
+        ("a.go", 'package p\nimport "a"\n', 'package p\nimport (\n\t"a"\n\t"c"\n)\n', 'package p\nimport (\n\t"a"\n\t"b"\n)\n', 'package p\nimport (\n\t"a"\n\t"b"\n\t"c"\n)\n'),
+        ("a.py", "def f():\n    z()\n", "def f():\n" + "    y()\n" * 9, "def f():\n    z()\ndef g(): ...\n", "def f():\n" + "    y()\n" * 9 + "def g(): ...\n"),
+        ("a.py", "a: A\nb: B\n", "a: Optional[A]\nb: B\n", "a: A\nb: Optional[B]\n", "a: Optional[A]\nb: Optional[B]\n"),
         ("a.txt", "a\nb\n", "a\r\nb\r\n", "a\nc\n", "a\r\nc\r\n"),
         ("a.py", "\ufeffimport m", "\ufeffimport a\nimport m", "\ufeffimport b\nimport m", "\ufeffimport a\nimport b\nimport m"),
         ("a.md", "x\r\n\n- a\n", "x\r\n\n- a\n- b\r\n", "x\r\n\n- a\n- c\n", "x\r\n\n- a\n- b\r\n- c\n"),
@@ -102,8 +133,8 @@ def test_independent_edits_are_both_kept_whichever_side_made_them(path, base, ou
         ("a.py", "a()\n", "a()\nsave()\n", "a()\nclose()\n", "same place"),
         ("a.py", "f(a)\n", "f(a, b)\n", "f(a, c)\n", "same place"),
         ("a.py", "a()\n", "a()\nrate = 2\n", "a()\ntax = rate\n", "same place"),
-        ("a.py", "A = 1\n", "A = 1\nB = 2\n", "A = 1\nC = 2\n", "same place"),
-        ("a.toml", "d = [\n]\n", 'd = [\n"b>=1",\n]\n', 'd = [\n"b>=2",\n]\n', "same place"),
+        ("a.py", "class E:\n  A = 1\n", "class E:\n  A = 1\n  B = 2\n", "class E:\n  A = 1\n  C = 2\n", "same place"),
+        ("a.toml", "d = [\n]\n", 'd = [\n"b>=1",\n]\n', 'd = [\n"b>=2",\n]\n', "defined twice"),
         ("a.yml", "- " * 3000 + "a\nb\n", "- " * 3000 + "a\nc\n", "- " * 3000 + "d\nb\n", "too deeply"),
         ("a.py", "f(a.b, c)\nf, c\n", "g(a.b, c)\nf, c\n", "f(a.b)\nf, c\n", "same place"),
         ("a.md", "# Log\n", "# Log\n## 1.1\n- A\n", "# Log\n## 2.0\n- B\n", "same place"),
@@ -132,6 +163,68 @@ def test_what_needs_judgement_is_declined_with_the_reason(path, base, ours, thei
     for merged in (explain(base, ours, theirs, path), explain(base, theirs, ours, path)):
         assert merged.text is None
         assert why in merged.reason
+
+
+@pytest.mark.parametrize(
+    "path, template, ours, theirs",
+    [
+        ("a.py", "class A:\n    a: int\n@@", "    b: int = 0\n", "    c: str\n"),
+        ("a.py", "x = 1\n@@", "class B:\n    y = 1\n", "class B:\n    z = 1\n"),
+        ("a.py", "x = 1\n@@", "@app.get('/h')\ndef b(): ...\n", "@app.get('/h')\ndef c(): ...\n"),
+        ("a.js", "switch (x) {\n@@  case 9: z();\n}\n", "  case 2: break;\n", "  case 3:\n"),
+        ("a.js", "x();\n@@", "const { b } = x;\n", "const b = 2;\n"),
+        ("a.js", "x();\n@@", "app.use(login);\n", "app.use(serve);\n"),
+        ("a.ts", "enum K {\n  A = 1,\n@@}\n", "  B = 2,\n", "  C = 2,\n"),
+        ("a.rs", "struct A;\n@@", "impl A { fn n() { a() } }\n", "impl A { fn n() { b() } }\n"),
+        ("a.toml", 'd = ["a"@@]\n', ', "b[x]>=1"', ', "b"'),
+        ("a.yml", "- id: a\n@@", "- id: b\n  x: 1\n", "- id: b\n  x: 2\n"),
+        ("a.yml", "a: 1\n@@", "b:\n  x: 1\n", "b:\n  x: 2\n"),
+        ("requirements.txt", "a\n@@", "b\n", "b>=2\n"),
+        ("a.md", "@@## 1.0\n", "## 1.1 (May)\n- A\n", "## 1.1 (June)\n- B\n"),
+        ("a.md", "@@## 3.0 End\n", "## 1.1 Install\n- A\n", "## 1.2 Use\n- B\n"),
+    ],
+)  # fmt: skip
+def test_additions_that_cannot_stand_together_are_declined(path, template, ours, theirs):
+    assert resolve(*both_insert(template, ours, theirs), path) is None
+    assert resolve(*both_insert(template, theirs, ours), path) is None
+
+
+@pytest.mark.parametrize(
+    "path, kept, block, addition",
+    [
+        ("a.py", "class A:\n    x = 1\n", "class B:\n    y = 2\n", "    def f(self): ...\n"),
+        ("a.toml", "[a]\nx = 1\n", "[b]\ny = 2\n", "z = 3\n"),
+        ("a.yml", "a:\n  x: 1\n", "b:\n  y: 2\n", "  z: 3\n"),
+    ],
+)
+def test_an_addition_to_a_removed_block_does_not_land_in_the_one_above(path, kept, block, addition):
+    merged = explain(kept + block, kept, kept + block + addition, path)
+    assert merged.text is None
+    assert "a block that the other removed" in merged.reason
+
+
+def test_both_sides_fill_in_an_empty_class():
+    base, ours, theirs = (
+        f"class A:\n    {body}\n" for body in ("pass", "def a(): ...", "def b(): ...")
+    )
+    assert resolve(base, ours, theirs, "a.py") == "class A:\n    def a(): ...\n    def b(): ...\n"
+
+
+def test_new_code_in_a_style_that_the_other_side_swept_away_is_declined():
+    def tests(names, call):
+        return "".join(f"def {name}():\n    app.{call}\n    check(client)\n" for name in names)
+
+    old, new = "client()", "connect(client)"
+    merged = explain(tests("abc", old), tests("abc", new), tests("abcd", old), "a.py")
+    assert merged.text is None
+    assert "replaces every" in merged.reason
+
+
+def test_sides_that_share_a_patch_which_the_base_lacks_are_declined():
+    patch = "log.start_session(user)\nlog.record_origin(host)\n"
+    base, ours, theirs = (f"keep()\nx = {x}\ny = {y}\n" for x, y in ("11", "21", "12"))
+    assert resolve(base, ours, theirs, "a.py") == "keep()\nx = 2\ny = 2\n"
+    assert "share edits" in explain(base, patch + ours, patch + theirs, "a.py").reason
 
 
 def test_a_huge_file_is_declined_unread():

@@ -79,7 +79,10 @@ class Bench:
 
     def merge(self, ours: Side, theirs: Side) -> tuple[str, dict[str, Clash]]:
         """The merged tree, with markers where lines conflict, and every path in conflict."""
-        names = [f"ours-{ours.label}", f"theirs-{theirs.label}"]
+        names = [
+            role if side.label == role else f"{role}-{side.label}"
+            for role, side in (("ours", ours), ("theirs", theirs))
+        ]
         self.git("update-ref", f"refs/heads/{names[0]}", ours.commit)
         self.git("update-ref", f"refs/heads/{names[1]}", theirs.commit)
         output = self.git("merge-tree", "--write-tree", "-z", *names, ok=(0, 1))

@@ -71,6 +71,11 @@ def _check_request(
 ) -> None:
     if not parts:
         raise BadInput("There are no parts to merge.", remedy="Give at least one artifact.")
+    if strangers := [part for part in parts if not isinstance(part, Artifact)]:
+        raise BadInput(
+            f"A part to merge is a {type(strangers[0]).__name__}, not an artifact.",
+            remedy="Pass a list of what `await agent.work(...)` returned.",
+        )
     if integrator is not None and not isinstance(integrator, Agent):
         raise BadInput(f"{integrator!r} is not an agent.", remedy="Pass what `hire` returned.")
     if task and integrator is None:

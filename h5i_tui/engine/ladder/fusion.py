@@ -13,7 +13,7 @@ MACHINE = "merge"
 
 _MARKER = re.compile(rb"^(?:<{7,}|>{7,}|\|{7,})(?: .*|\r?)$", re.MULTILINE)
 _DIVIDER = re.compile(rb"^={7}\r?$", re.MULTILINE)
-_SET_ASIDE = re.compile(r"~(ours|theirs)-[^/]+$")
+_SET_ASIDE = re.compile(r"~(ours|theirs)(-[^/]+)?$")
 _KINDS = {
     "binary": "a binary file changed on both sides",
     "modify/delete": "changed on one side and deleted on the other",
