@@ -14,6 +14,7 @@ from h5i_tui.store.launches import recall_launch, remember_repository
 from h5i_tui.store.locks import DriverLock
 from h5i_tui.store.remote import Remote
 from h5i_tui.store.repository import Repository
+from h5i_tui.store.sharing import SyncState as SyncState
 from h5i_tui.store.sharing import sync_state as sync_state
 from h5i_tui.store.signatures import SomeCommand, sign
 

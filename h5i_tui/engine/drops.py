@@ -16,7 +16,7 @@ class Drops:
         self._unconfirmed: dict[str, int | None] = {}
 
     def interrupted(self, key: str, calm_depth: int | None) -> None:
-        """While the score's `cancel_depth` stays above `calm_depth`, the score itself may be ending.
+        """While its `cancel_depth` stays above `calm_depth`, the score itself may be ending.
 
         A timeout takes its cancellation back, and Ctrl-C does not.
         """
