@@ -9,7 +9,7 @@ demo: $(VENV)/.run
 	$(BIN)/h5i-tui demo
 
 test: $(VENV)/.test
-	$(BIN)/pytest -q -n auto
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -q -n auto
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
