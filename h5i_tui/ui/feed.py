@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 wall_clock = time.time
 
-_LOOK_SECONDS = 0.045
+_LOOK_SECONDS = 0.05
+_QUIET_LOOK_SECONDS = 0.12
 _QUIET_SECONDS = 5.0
 _LOG_SECONDS = 0.2
 """Between repaints of a busy log, which leaves the screen free for keys."""
@@ -177,7 +178,7 @@ class Feed:
             if moment is not before or asked != answered:
                 self._hand_over(moment, answered := asked)
             is_quiet = wall_clock() - opened.state.updated_at > _QUIET_SECONDS
-            self._wake.wait(_LOOK_SECONDS * (2 if is_quiet else 1))
+            self._wake.wait(_QUIET_LOOK_SECONDS if is_quiet else _LOOK_SECONDS)
 
     def _with_log(self, moment: Moment, *, new_files: bool) -> Moment:
         self.log.refresh(new_files=new_files)

@@ -151,7 +151,7 @@ def measure_opening(directory, timed):
     with Terminal(attach(story)) as terminal:
         terminal.until("Land it?")
         terminal.read_for(3)
-        process, seconds = psutil.Process(terminal.process.pid), 20
+        process, seconds = psutil.Process(terminal.process.pid), 60  # Clocks move once a minute.
         process.cpu_percent()
         terminal.send("")
         terminal.read_for(seconds)
