@@ -11,7 +11,8 @@ from contextlib import suppress
 
 from h5i_tui.merge.languages import JSON, LIST, PYTHON, TOML, Language
 from h5i_tui.merge.source import TOKEN, WORD, Declined, Source, Span
-from h5i_tui.merge.syntax import STRINGS, names
+from h5i_tui.merge.syntax import STRINGS, sibling_names
+from h5i_tui.merge.values import misplaced_key
 
 MARKER = re.compile(rb"^(?:<{7}|>{7}|\|{7})(?: |\r?$)", re.MULTILINE)
 _REQUIREMENT = re.compile(rb"^[ \t]*([\w./-]+)(?:\[.*\])?(?: *[=<>~!]=| v\d|$)", re.MULTILINE)
@@ -25,8 +26,13 @@ def check(merged: Source, base: Source, ours: Source, theirs: Source) -> None:
         raise Declined("the file holds conflict markers")
     if name := _stale_name(merged, base, ours, theirs):
         raise Declined(f"one side removes {_shown(name)} and the other uses it")
-    if merged.text in (ours.text, theirs.text):
-        return
+    if merged.text not in (ours.text, theirs.text):
+        _check_new_text(merged, base, ours, theirs)
+    if key := misplaced_key(merged, base, ours, theirs):
+        raise Declined(f"the two sides' changes meet at {_shown(key)}")
+
+
+def _check_new_text(merged: Source, base: Source, ours: Source, theirs: Source) -> None:
     for side, other in ((ours, theirs), (theirs, ours)):
         if phrase := _stale_phrase(merged, base, side, other):
             raise Declined(f"one side replaces every {_shown(phrase)} and the other adds one")
@@ -90,9 +96,9 @@ def _repeats(source: Source) -> Counter[tuple[bytes, bytes]]:
     while stack:
         node, scope = stack.pop()
         seen = set()
-        for child in node.named_children:
+        for child, defined in sibling_names(node):
             name = scope
-            for name in names(child):
+            for name in defined:
                 found[scope, name] += name in seen and name != b"_"
                 seen.add(name)
             if child.named_child_count and child.type not in STRINGS:

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from h5i_tui.merge.diff import edits
-from h5i_tui.merge.languages import TOML
+from h5i_tui.merge.diff import ALIKE, edits, likeness
 from h5i_tui.merge.layout import indents_anew, letters
 from h5i_tui.merge.members import members, outermost
 from h5i_tui.merge.source import WORD, Conflict, Span, indent
@@ -42,7 +41,7 @@ def _doubts_of_our_additions(conflict: Conflict, parts: list[Conflict]) -> Itera
     if added and indents_anew(conflict.base, conflict.theirs):
         yield "one side added lines to a block that the other indented"
     if any(_block_is_gone(conflict, part) for part in parts if _we_add(part)):
-        yield "one side added lines to a block that the other removed"
+        yield "one side added lines to a block that the other closed or removed"
     if not added or conflict.base.tokens == conflict.theirs.tokens:
         return
     their_lines = _telling_lines(conflict.theirs) - _telling_lines(conflict.base)
@@ -101,16 +100,18 @@ def _stands_by(part: Conflict) -> bool:
 
 
 def _block_is_gone(conflict: Conflict, part: Conflict) -> bool:
-    """Whether they removed the line that opens the block which we add to."""
-    first = next(line for line in part.ours.lines if line.strip())
+    """Whether they removed or closed the block that we add to, so our lines would join another."""
+    margin = indent(next(line for line in part.ours.lines if line.strip()))
 
-    def is_opened(whole: Span, here: Span) -> bool:
+    def openers(whole: Span, here: Span) -> list[bytes]:
         above = whole.part(0, here.start - whole.start).lines
-        if conflict.language is TOML:
-            return not first.startswith(b"[") and any(line.startswith(b"[") for line in above)
-        return any(line.strip() and indent(line) < indent(first) for line in above)
+        return [line for line in above if indent(line) < margin and WORD.match(line.lstrip())]
 
-    return is_opened(conflict.base, part.base) and not is_opened(conflict.theirs, part.theirs)
+    theirs = openers(conflict.theirs, part.theirs)
+    return not any(
+        len(known) == len(theirs) and likeness(b"".join(known), b"".join(theirs)) >= ALIKE
+        for known in (openers(conflict.base, part.base), openers(conflict.ours, part.ours))
+    )
 
 
 def _we_add(part: Conflict) -> bool:

@@ -60,13 +60,17 @@ _TITLED_CALL = re.compile(
 _ASSERTION = re.compile(rb"(?:self\.)?assert|expect\(|require\.[A-Z]")
 _LEAVES_CASE = re.compile(rb"\b(?:break|continue|return|throw)\b")
 _NAME_FIRST = rb'\s*"?(?:name|id)"?\s*[:=]\s*[^\n,]+'
-_IDENTITIES = {
-    "string": re.compile(rb".([\w.-]+)(?:\[[\w, -]+\])? ?(?:[<>=~!]=|[<>]\d|[\"']$)"),
+# What tells one from another, where the grammar sees no name: a package, an id, a route.
+_ITEM_NAMES = {
+    "string": re.compile(rb""".([\w.-]+)(?:\[[\w, -]+\])? ?(?:[<>=~!]=|[<>]\d|["']$)"""),
     "object": re.compile(rb"\{(%s)" % _NAME_FIRST),
     "block_sequence_item": re.compile(rb"-(%s)" % _NAME_FIRST),
-    "table_array_element": re.compile(rb"(.+%s)" % _NAME_FIRST),
-    "decorator": re.compile(rb"""(@\w+\.\w+\(["']/.*)"""),
 }
+_UNNAMED = {
+    "table_array_element": re.compile(rb"^\[\[.+\]\]%s" % _NAME_FIRST),
+    "decorator": re.compile(rb"""^@\w+\.\w+\(["']/.*"""),
+}
+_LONGEST_CALLEE = 2_000
 
 
 def text_of(node: Node | None) -> bytes:
@@ -101,7 +105,8 @@ def member_kind(node: Node, parent: Node) -> str:
 def _is_list(node: Node) -> bool:
     """Whether a child's position has no meaning of its own, as an argument's has."""
     if node.type == "tuple":
-        return all(child.type in ("string", "comment") for child in node.named_children)
+        opening = filter(None, map(node.named_child, range(min(node.named_child_count, 3))))
+        return all(child.type in ("string", "comment") for child in opening)
     if node.type == "token_tree":
         return text_of(node.prev_named_sibling) in (b"derive", b"vec")
     return node.type in _LISTS
@@ -135,17 +140,19 @@ def names(node: Node) -> Iterator[bytes]:
         yield text_of(first).strip(b"\"'")
     elif kind == "section" and node.children and node.children[0].type == "atx_heading":
         yield text_of(node.children[0]).strip()
-    elif name := _title(node) or _listed_name(node):
-        yield name
+    elif kind in _UNNAMED:
+        yield from _UNNAMED[kind].findall(text_of(node))
+    elif title := _title(node):
+        yield title
 
 
-def _listed_name(node: Node) -> bytes:
-    """What identifies an item of a list or a route, although the grammar sees no name in it."""
-    pattern = _IDENTITIES.get(node.type)
-    if node.type in ("string", "object") and not (node.parent and node.parent.type in _LISTS):
-        return b""
-    match = pattern.match(text_of(node)) if pattern else None
-    return match[1] if match else b""
+def sibling_names(parent: Node) -> Iterator[tuple[Node, list[bytes]]]:
+    """Each child with its `names`, or with what identifies it as an item of a list."""
+    is_list = parent.type in _LISTS
+    for child in parent.named_children:
+        pattern = _ITEM_NAMES.get(child.type) if is_list else None
+        match = pattern.match(text_of(child)) if pattern else None
+        yield child, [match[1]] if match else list(names(child))
 
 
 def _imported(node: Node) -> Iterator[bytes]:
@@ -180,10 +187,12 @@ def _title(node: Node) -> bytes:
     """What a call such as `it("adds", ...)` or `parser.add_argument("--all")` declares."""
     if node.type not in ("call", "call_expression"):
         return b""
-    callee, arguments = _field(node, "function"), node.child_by_field_name("arguments")
-    first = arguments.named_child(0) if arguments and arguments.named_child_count else None
-    is_titled = first and first.type in STRINGS and _TITLED_CALL.match(callee)
-    return callee + b"(" + text_of(first)[1:-1] + b")" if is_titled else b""
+    callee, arguments = map(node.child_by_field_name, ("function", "arguments"))
+    if not (callee and arguments) or callee.end_byte - callee.start_byte > _LONGEST_CALLEE:
+        return b""
+    first = arguments.named_child(0) if arguments.named_child_count else None
+    is_titled = first and first.type in STRINGS and _TITLED_CALL.match(text_of(callee))
+    return b"%s(%s)" % (text_of(callee), text_of(first)[1:-1]) if is_titled else b""
 
 
 def _field(node: Node, *fields: str) -> bytes:

@@ -65,6 +65,40 @@ def test_an_answer_parses_and_holds_exactly_what_each_side_meant(path):
     assert answers > ROUNDS / 3
 
 
+def nested(chance, depth=0):
+    if depth == 2 or (depth and chance.random() < 0.5):
+        return chance.randrange(99)
+    return {name: nested(chance, depth + 1) for name in chance.sample(NAMES, chance.randint(1, 3))}
+
+
+def edited_within(value, chance):
+    name = chance.choice([*value, *value, chance.choice(NAMES)])
+    goes_deeper = isinstance(value.get(name), dict) and chance.random() < 0.5
+    return value | {name: edited_within(value[name], chance) if goes_deeper else nested(chance, 1)}
+
+
+def leaves(value, path=()):
+    if not isinstance(value, dict):
+        return {path: value}
+    return {at: one for key in value for at, one in leaves(value[key], (*path, key)).items()}
+
+
+def test_a_nested_key_stays_under_the_keys_that_it_was_put_under():
+    chance, answers = random.Random(0), 0
+    for _ in range(ROUNDS * 4):
+        base = nested(chance)
+        sides = [edited_within(edited_within(base, chance), chance) for _ in range(2)]
+        texts = [json.dumps(one, indent=2) for one in (base, *sides)]
+        if (text := resolve(*texts, "a.json")) is None:
+            continue
+        answers += 1
+        old, mine, yours, new = map(leaves, (base, *sides, json.loads(text)))
+        for path in {*old, *mine, *yours, *new}:
+            changes = {mine.get(path), yours.get(path)} - {old.get(path)}
+            assert {new.get(path)} == (changes or {old.get(path)}), texts
+    assert answers > ROUNDS / 2
+
+
 SAMPLES = {
     "a.py": "import a\n\n\nclass B:\n    def c(d=1):\n        if d:\n            e([d, 'f'])\n",
     "a.js": "import { a } from 'a';\n\nfunction b(c) {\n  return { c, d: `e` };\n}\n",

@@ -198,9 +198,16 @@ def test_additions_that_cannot_stand_together_are_declined(path, template, ours,
     ],
 )
 def test_an_addition_to_a_removed_block_does_not_land_in_the_one_above(path, kept, block, addition):
-    merged = explain(kept + block, kept, kept + block + addition, path)
+    assert resolve(kept + block, kept, kept + block + addition, path) is None
+
+
+def test_a_new_method_does_not_land_in_a_function_that_the_other_side_added():
+    start = "class A:\n    def a(self):\n"
+    base = start + "        pass\n"
+    ours = start + "        raise Error\n\n\ndef g():\n    go()\n"
+    merged = explain(base, ours, base + "\n    def b(self): ...\n", "a.py")
     assert merged.text is None
-    assert "a block that the other removed" in merged.reason
+    assert "a block that the other closed" in merged.reason
 
 
 def test_both_sides_fill_in_an_empty_class():
