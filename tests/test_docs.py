@@ -21,7 +21,11 @@ command = ["sh", "-c", "[ $H5I_TURN = review ] && echo APPROVE || echo $H5I_AGEN
 [runtimes.codex]
 command = ["sh", "-c", "[ $H5I_TURN = review ] && echo APPROVE || echo $H5I_AGENT > done.txt"]
 """
-TEST = "import unittest\nclass Test(unittest.TestCase):\n    def test(self): open('done.txt').close()\n"
+TEST = """
+import unittest
+class Test(unittest.TestCase):
+    def test(self): open("done.txt").close()
+"""
 
 
 def blocks(language):
@@ -44,7 +48,7 @@ def test_links_lead_somewhere(page):
 
 def test_each_command_shown_is_one_that_the_program_parses():
     shown = [
-        shlex.split(line, comments=True)
+        shlex.split(line.replace("RUN", "a-run"), comments=True)
         for _, block in blocks("sh")
         for line in re.findall(r"^(?:\w+\$ )?h5i-tui ([^|>\n]*)", block.replace("\\\n", ""), re.M)
     ]
