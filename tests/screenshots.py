@@ -2,53 +2,61 @@
 
 import asyncio
 import os
-import subprocess
+import re
 import tempfile
 from pathlib import Path
 
-from h5i_tui.control.runs import Repository, open_run
+from h5i_tui.control.demo.project import RUN, demo_repository
+from h5i_tui.control.demo.start import start_demo
+from h5i_tui.control.errands import fork
 from tests.support.cockpit import cockpit
-from tests.support.commandline import PROGRAM, CommandLine, eventually
+from tests.support.commandline import CommandLine
 
 FOLDER = Path(__file__).parent.parent / "screenshots"
-SHOTS = {
-    "run": ((132, 38), "dark", []),
-    "gate": ((132, 38), "dark", ["a"]),
-    "candidates": ((132, 38), "dark", ["c"]),
-    "graph": ((132, 38), "dark", ["v"]),
-    "replay": ((132, 38), "light", ["R", *"<<"]),
+DESK = (132, 38)
+AT_THE_GATE = {
+    "run": (DESK, "dark", []),
+    "gate": (DESK, "dark", ["a"]),
+    "candidates": (DESK, "dark", ["c"]),
+    "graph": (DESK, "dark", ["v"]),
+    "replay": (DESK, "light", ["R", "<", "<"]),
     "phone": ((40, 20), "dark", []),
 }
 
 
-def waits_at_gate(project):
-    if not list(project.glob(".git/refs/h5i/team/demo")):
-        return False
-    with open_run(Repository.around(project), "demo") as run:
-        assert run.status != "failed", run.state.ended
-        return run.state.open_gates()
+def save(user, name):
+    """As an SVG that fetches no font, and keeps its spaces in every viewer."""
+    svg = re.sub(r"\s*@font-face \{[^}]*\}", "", user.app.export_screenshot())
+    svg = svg.replace("Fira Code", "Menlo, DejaVu Sans Mono")
+    (FOLDER / f"{name}.svg").write_text(svg.replace("<svg ", '<svg xml:space="preserve" ', 1))
 
 
-async def draw(project):
-    for name, (size, theme, keys) in SHOTS.items():
+async def draw(repository):
+    os.environ["H5I_THEME"] = "dark"
+    async with cockpit(repository, RUN, size=DESK) as user:
+        for stage in ("exit 1", "revising", "merge/"):
+            await user.waits_for(stage)
+        await user.waits_for("● working")
+        save(user, "working")
+        await user.waits_for("a review")
+    for name, (size, theme, keys) in AT_THE_GATE.items():
         os.environ["H5I_THEME"] = theme
-        async with cockpit(project, "demo", size=size) as user:
+        async with cockpit(repository, RUN, size=size) as user:
             await user.presses(*keys)
-            (FOLDER / f"{name}.svg").write_text(user.app.export_screenshot())
+            save(user, name)
+    fork(repository, RUN, at="merge/integrator#1", new="another-merge")
+    async with cockpit(repository, size=(100, 18)) as user:
+        save(user, "runs")
 
 
 def main(scratch):
     os.environ |= {"XDG_CONFIG_HOME": scratch, "XDG_STATE_HOME": scratch}
     os.environ.pop("NO_COLOR", None)
     FOLDER.mkdir(exist_ok=True)
-    project = Path(scratch, "billing")
-    demo = [*PROGRAM, "demo", "--dir", project, "--headless"]
-    with (
-        subprocess.Popen(demo, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL),
-        CommandLine(project),
-    ):
-        eventually(lambda: waits_at_gate(project))
-        asyncio.run(draw(project))
+    repository = demo_repository(Path(scratch, "billing"))
+    with CommandLine(repository.root):  # It ends the worker.
+        start_demo(repository, paced=True)
+        asyncio.run(draw(repository))
 
 
 if __name__ == "__main__":

@@ -136,3 +136,13 @@ async def test_the_limit_that_runs_out_first_says_when(repo, monkeypatch):
     async with cockpit(repo, story.run) as user:
         assert "+$0.75/min  ~9m left" in user.line_with("$3.00 / $10")
         assert user.screen.count(" left") == 1
+
+
+async def test_a_conflict_is_unresolved_only_once_its_merge_has_ended(repo):
+    story = Story(repo)
+    story.starts("merge#1", "merge")
+    story.add(events.MergeFileSettled(key="merge#1", path="a.py", rung="unresolved"))
+    async with cockpit(repo, story.run) as user:
+        assert "● open" in user.line_with("a.py") and not user.sees("unresolved")
+        story.fails("merge#1", "Conflicts remain.")
+        await user.waits_for("resolve ✗  unresolved")

@@ -18,7 +18,7 @@ from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.lines import TextView
 from h5i_tui.ui.page import BACK_HINTS, Page, TextScreen
 from h5i_tui.ui.run import words
-from h5i_tui.ui.run.ladder import climb
+from h5i_tui.ui.run.ladder import climb, standing
 
 _DIFF_STYLES = {"+": look.GOOD, "-": look.BAD, "@": look.ACTIVE}
 _MARKERS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
@@ -124,7 +124,7 @@ def _failure(failure: Failure) -> Iterable[Text]:
         yield from _failure(member)
 
 
-def merged_file_page(file: MergeFileSettled) -> TextScreen:
+def merged_file_page(feed: Feed, file: MergeFileSettled) -> TextScreen:
     def code(text: str) -> list[str]:
         return safe(text, exact=True).expandtabs(4).splitlines()
 
@@ -133,7 +133,7 @@ def merged_file_page(file: MergeFileSettled) -> TextScreen:
     )
     resolution = (Text(row, _DIFF_STYLES.get(row[:1], "")) for row in code(file.resolution))
     lines = [
-        climb(file.rung),
+        climb(standing(feed.state, file)),
         *look.lines(file.reason),
         *section("The conflict", conflict),
         *section("What was made of it", resolution),

@@ -6,24 +6,32 @@ from collections.abc import Iterable
 from rich.text import Text
 
 from h5i_tui.model.events import MergeFileSettled, Rung
+from h5i_tui.model.state import RunState
 from h5i_tui.ui import look
 from h5i_tui.ui.keys import Hint
 from h5i_tui.ui.run.pane import ListPane, Row
 
 _RUNGS: tuple[Rung, ...] = ("git", "resolve", "agent", "unresolved")
+_ENDS = {
+    "git": ("git ✓", look.GOOD),
+    "resolve": ("resolve ✓", look.GOOD),
+    "agent": ("agent ✓", look.ATTENTION),
+    "open": ("● open", look.ACTIVE),
+    "unresolved": ("unresolved", look.BAD),
+}
 _CLIMB_WIDTH = len("git ✗  resolve ✗  agent ✓")
 
 
-def climb(rung: Rung) -> Text:
+def standing(state: RunState, file: MergeFileSettled) -> str:
+    """Its rung; or "open" while it is unresolved and its merge is still climbing."""
+    return "open" if file.rung == "unresolved" and file.key in state.running else file.rung
+
+
+def climb(standing: str) -> Text:
     """Such as `git ✗  resolve ✓`."""
-    tried = _RUNGS[: min(_RUNGS.index(rung), 2) + 1]
-    passed = look.ATTENTION if rung == "agent" else look.GOOD
-    failed = look.BAD if rung == "unresolved" else look.MUTED
-    marks = (
-        look.label(f"{one} ✓", passed) if one == rung else look.label(f"{one} ✗", failed)
-        for one in tried
-    )
-    return look.joined(*marks, by="  ")
+    passed_by = {"git": (), "resolve": ("git",)}.get(standing, ("git", "resolve"))
+    marks = (look.label(f"{rung} ✗", look.MUTED) for rung in passed_by)
+    return look.joined(*marks, look.label(*_ENDS[standing]), by="  ")
 
 
 class LadderPane(ListPane):
@@ -32,7 +40,7 @@ class LadderPane(ListPane):
 
     @property
     def needs_attention(self) -> bool:
-        return any(file.rung == "unresolved" for file in self.feed.state.merge_files.values())
+        return "unresolved" in self._counts()
 
     @property
     def hints(self) -> list[Hint]:
@@ -45,19 +53,23 @@ class LadderPane(ListPane):
         for key, files in reversed(merges.items()):
             if len(merges) > 1:
                 yield Row(look.label(key, look.MUTED))
-            yield from _merge_rows(files, width)
+            yield from _merge_rows(self.feed.state, files, width)
+
+    def _counts(self) -> Counter[str]:
+        state = self.feed.state
+        return Counter(standing(state, file) for file in state.merge_files.values())
 
     def summary(self) -> Text:
-        counts = Counter(file.rung for file in self.feed.state.merge_files.values())
+        counts = self._counts()
         parts = [
             look.label(f"{rung} {counts[rung]}", look.BAD if rung == "unresolved" else "")
-            for rung in _RUNGS
+            for rung in _ENDS
             if counts[rung]
         ]
         return look.joined(*parts, by=" → ")
 
 
-def _merge_rows(files: list[MergeFileSettled], width: int) -> Iterable[Row]:
+def _merge_rows(state: RunState, files: list[MergeFileSettled], width: int) -> Iterable[Row]:
     """The highest rungs first. What git settled alone is one row."""
     clean = tuple(file for file in files if file.rung == "git")
     conflicted = sorted(
@@ -67,7 +79,7 @@ def _merge_rows(files: list[MergeFileSettled], width: int) -> Iterable[Row]:
     longest = max([len(rest), *(len(file.path) for file in conflicted)])
     path_width = max(8, min(longest, width - _CLIMB_WIDTH - 2))
 
-    def row(path: Text, rung: Rung, remark: Text) -> Text:
+    def row(path: Text, rung: str, remark: Text) -> Text:
         cells = look.fit(path, path_width), climb(rung)
         has_room = width - path_width - cells[1].cell_len >= len("  read me")
         return look.fit(look.joined(*cells, remark if has_room else "", by="  "), width)
@@ -77,6 +89,6 @@ def _merge_rows(files: list[MergeFileSettled], width: int) -> Iterable[Row]:
         remark = look.label(file.reason, look.MUTED)
         if file.rung == "agent":
             remark = look.label("read me", look.ATTENTION)
-        yield Row(row(look.label(path), file.rung, remark), file)
+        yield Row(row(look.label(path), standing(state, file), remark), file)
     if clean:
         yield Row(row(look.label(rest, look.MUTED), "git", Text()), clean)

@@ -263,7 +263,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
             case HostRefused():
                 self.action_steer("allow_host")
             case MergeFileSettled():
-                self.app.push_screen(detail.merged_file_page(subject))
+                self.app.push_screen(detail.merged_file_page(self.feed, subject))
             case tuple():
                 paths = [look.label(file.path, limit=1000) for file in subject]
                 self.app.push_screen(TextScreen("Merged by git alone", paths))
