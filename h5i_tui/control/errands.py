@@ -18,7 +18,7 @@ from h5i_tui.control.runs import (
 from h5i_tui.engine.errand import Errand
 from h5i_tui.engine.fork import fork_run
 from h5i_tui.engine.landing import check_branch_name
-from h5i_tui.errors import BadInput
+from h5i_tui.errors import BadInput, OrchestraError
 from h5i_tui.model.events import ShellOpened
 from h5i_tui.model.records import ApplyResult, Artifact, Verdict, Verification
 from h5i_tui.model.state import RunState
@@ -93,7 +93,11 @@ def shell(
     """
 
     async def visit(errand: Errand) -> Artifact | None:
-        await errand.shell(agent, argv)
+        status = await errand.shell(agent, argv)
+        if status and argv:
+            raise OrchestraError(
+                f"{argv[0]} exited with status {status}.", remedy="Nothing was submitted."
+            )
         edited = await errand.edited_paths(agent)
         if not (edited and submit(edited)):
             return None

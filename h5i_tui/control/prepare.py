@@ -127,6 +127,12 @@ def _existing_file(repository: Repository, name: str) -> Path:
 
 
 def _check_flags(recipe: Recipe) -> None:
+    try:
+        recipe.model_dump_json()
+    except ValueError:
+        raise BadInput(
+            "The task, an argument or a path is not UTF-8 text.", remedy="Give it as UTF-8."
+        ) from None
     for what, given, known in (
         ("pattern", recipe.pattern, PATTERNS),
         ("isolation tier", recipe.isolation, TIERS),

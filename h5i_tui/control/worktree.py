@@ -26,7 +26,9 @@ def snapshot(repository: Repository) -> str:
         env = {"GIT_INDEX_FILE": str(index)}
         git(root, "-c", "core.splitIndex=false", "add", "--all", env=env)
         tree = git(root, "-c", "core.splitIndex=false", "write-tree", env=env)
-    identity = ("-c", "user.name=h5i-tui", "-c", "user.email=h5i-tui@example.invalid")
+    # It is the user's work, and under --branch it becomes a commit of their pull request.
+    is_known = git(root, "var", "GIT_COMMITTER_IDENT", ok=(0, 128))
+    identity = () if is_known else ("-c", "user.name=h5i-tui", "-c", "user.email=h5i@tui.invalid")
     return git(root, *identity, "commit-tree", tree, "-p", head, "-m", "Uncommitted changes")
 
 

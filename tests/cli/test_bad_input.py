@@ -60,6 +60,7 @@ def test_a_score_that_fails_before_it_opens_its_run(cli, tmp_path, source, said)
     [
         (Recipe(), "nothing to run"),
         (Recipe(file="fix the login"), "--task"),
+        (Recipe(task="caf\udce9", agents=("a",)), "not UTF-8"),
         (Recipe(file="README.md"), r"score \(.py\)"),
         (Recipe(task="x", agents=("a",), pattern="ensembel"), "Did you mean 'ensemble'"),
         (Recipe(task="x", agents=("a=",)), "NAME="),

@@ -76,6 +76,7 @@ def test_edits_made_in_a_shell_become_a_verified_revision(cli, configure):
     """
     cli("run", cli.score(body), *UNCONFINED)
 
+    cli("shell", "job", "a", "--submit", "--", "sh", "-c", "echo half >> a.txt; false", status=1)
     cli("shell", "job", "a", "--submit", "--", "sh", "-c", "echo mine >> a.txt")
 
     state = cli.state("job")
