@@ -10,7 +10,7 @@ import anyio
 import anyio.to_thread
 
 from h5i_tui.engine import prompts
-from h5i_tui.engine.candidates import Kept, keep, patch
+from h5i_tui.engine.candidates import Kept, changed_files, keep, patch
 from h5i_tui.engine.exchange import Exchange
 from h5i_tui.engine.hiring import Hiring
 from h5i_tui.engine.seat import Memory, Seat
@@ -147,18 +147,28 @@ class Sitting:
         via: Literal["materials", "reviewing", "merge"],
     ) -> list[prompts.Shown]:
         """Let the agent read these, and record it where they are a rival's."""
-        session = self.desk.session
+        repository, base = self.desk.session.repository, self.desk.session.state.base
         self.influenced(via, [one.owner_agent for one in artifacts], artifacts)
         return [
             prompts.Shown(
                 one,
-                await anyio.to_thread.run_sync(
-                    patch, session.repository, session.state.base, one.commit_oid
-                ),
-                await self.seat.offer(one.id, one.commit_oid),
+                await anyio.to_thread.run_sync(patch, repository, base, one.commit_oid),
+                await self.offer(one.id, one.commit_oid, [one]),
             )
             for one in artifacts
         ]
+
+    async def offer(self, name: str, commit: str, changers: Sequence[Artifact]) -> str | None:
+        """A folder with the commit's versions of the files that those artifacts changed.
+
+        Not its whole tree, which on a large project would cost more than the turn.
+        """
+        session = self.desk.session
+        commits = [one.commit_oid for one in changers]
+        files = await anyio.to_thread.run_sync(
+            changed_files, session.repository, session.state.base, commits, commit
+        )
+        return await self.seat.offer(name, files)
 
     def influenced(
         self, via: events.Via, sources: Sequence[str], artifacts: Sequence[Artifact]

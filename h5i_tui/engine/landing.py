@@ -167,7 +167,12 @@ class _Landing:
         index = opened.merge_trees(ancestor, tip, self.artifact.commit_oid)
         if index.conflicts:
             paths = {side.path for sides in index.conflicts for side in sides if side}
-            raise _CannotLand(f"it conflicts with newer commits in {_listing(sorted(paths))}")
+            base = self.session.state.base
+            if base == tip or opened.descendant_of(tip, base):
+                raise _CannotLand(f"it conflicts with newer commits in {_listing(sorted(paths))}")
+            raise _CannotLand(
+                f"it builds on changes to {_listing(sorted(paths))} that are not committed there"
+            )
         return str(index.write_tree(opened))
 
     def _was_reverted(self, landed: Artifact, tip: str) -> bool:

@@ -45,7 +45,7 @@ def _describe(shown: Shown, longest: int = _LONGEST_PATCH) -> str:
         f'<candidate id="{artifact.id}" author="{artifact.owner_agent}">',
         artifact.task and f"Its task: {artifact.task}",
         artifact.summary and f"Its author's summary: {artifact.summary}",
-        shown.folder and f"All its files can be read in {shown.folder}",
+        shown.folder and f"The files that it changed are, whole, in {shown.folder}",
         cut(shown.patch, longest),
         "</candidate>",
     )

@@ -4,7 +4,7 @@ All that goes in and out is plain data, so a seat could as well be on another ma
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -60,9 +60,9 @@ class Seat:
             await self._place[1].reset(commit)
         self.remember(turn)
 
-    async def offer(self, name: str, commit: str) -> str | None:
-        """Where the agent can read that commit's files."""
-        return await self._place[1].offer(name, commit=commit) if self._place else None
+    async def offer(self, name: str, files: Mapping[str, bytes]) -> str | None:
+        """Where the agent can read those files."""
+        return await self._place[1].offer(name, files=files) if self._place else None
 
     async def run(
         self,

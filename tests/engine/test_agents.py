@@ -235,3 +235,12 @@ def test_data_is_found_in_a_reply(reply, value):
 )
 def test_what_counts_as_an_approving_review(body, approves):
     assert approves_text(body) is approves
+
+
+async def test_materials_can_be_read_outside_the_checkout(repo, hire):
+    reads = r"""cp -r "$(sed -n 's/.*whole, in //p')" seen"""
+    async with Conductor(repo, "r") as c:
+        theirs = await (await hire(c, "a", "mkdir lib; echo new > lib/é; rm a.txt")).work("Do it")
+        ours = await (await hire(c, "b", reads)).work("Copy it", materials=[theirs])
+    assert git(repo, "show", f"{ours.commit_oid}:seen/lib/é") == "new"
+    assert ours.files_changed == 1

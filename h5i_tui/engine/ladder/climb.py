@@ -130,7 +130,7 @@ class _Climb:
         async with agent.desk.sitting(self.key, start=start.commit, edits=True) as sitting:
             sitting.influenced("merge", [part.owner_agent for part in self.parts], self.parts)
             offers = {"base": self.fusion.base, **wanted} if conflicts else {}
-            folders = {name: await sitting.seat.offer(name, offers[name]) for name in offers}
+            folders = {name: await sitting.offer(name, offers[name], self.parts) for name in offers}
             prompt = briefing(
                 self.parts,
                 conflicts=conflicts,
