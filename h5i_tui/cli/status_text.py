@@ -98,6 +98,12 @@ def _sharing(opened: OpenRun) -> list[str]:
         f"Two clones drove it while apart; one's work is kept as run {fork.fork}."
         for fork in opened.state.forks
     ]
+    lines += [
+        f"{late.by} {'approved' if late.approved else 'rejected'} {gate.key} too late: "
+        f"it stands {gate.state}."
+        for gate in opened.state.gates.values()
+        for late in gate.too_late
+    ]
     if sync := sync_json(opened):
         when = f"{age(time.time() - sync['synced_at'])} ago" if sync["synced_at"] else "never"
         waiting = f"; {plural(sync['unpushed'], 'event')} not pushed yet" * bool(sync["unpushed"])
