@@ -16,6 +16,7 @@ REQUEST_ARGUMENTS = {
 """What a helper and a remote agent take."""
 
 _MEANT_AS_CALL = re.compile(r'\{\s*"call"\s*:')
+_ONLY_JSON = re.compile(r"(```\w*\s*)?\{.*\}(\s*```)?", re.DOTALL)
 
 Offers = Mapping[str, Mapping[str, Any]]
 """The name of each helper or tool -> its "description" and its "arguments" as a JSON Schema."""
@@ -31,9 +32,24 @@ class Call(NamedTuple):
     arguments: dict[str, Any]
 
 
-def prompt_for(node: Node, text: str, offers: Offers, made: Sequence[tuple[Call, str]]) -> str:
-    """Complete in itself, calls so far included: a command runtime remembers nothing."""
-    sections = [node.instruction, f"<input>\n{text}\n</input>"]
+class Visit(NamedTuple):
+    given: str
+    answer: str
+
+
+def prompt_for(
+    node: Node,
+    earlier: Sequence[Visit],
+    text: str,
+    offers: Offers,
+    made: Sequence[tuple[Call, str]],
+) -> str:
+    """Complete in itself, with earlier laps and calls: a command runtime remembers nothing."""
+    sections = [node.instruction]
+    for visit in earlier:
+        sections.append(f"<earlier_input>\n{visit.given}\n</earlier_input>")
+        sections.append(f"<your_earlier_answer>\n{visit.answer}\n</your_earlier_answer>")
+    sections.append(f"<input>\n{text}\n</input>")
     if offers:
         listed = "\n".join(
             f"- {name}: {offer['description']}\n  Arguments: {json.dumps(offer['arguments'])}"
@@ -70,7 +86,8 @@ def read_reply(node: Node, offers: Offers, reply: str) -> Answer | Call:
             return Answer(_as_text(answer), label)
         case _ if node.labels:
             raise ValueError(f"it needs an answer and one label of: {', '.join(node.labels)}")
-        case {"answer": answer, **rest} if not any(rest.values()):
+        # Prose that quotes such an object is the answer as a whole.
+        case {"answer": answer, **rest} if not any(rest.values()) and _ONLY_JSON.fullmatch(reply):
             return Answer(_as_text(answer))
     if offers and _MEANT_AS_CALL.search(reply):
         raise ValueError("a call must be one valid JSON object, alone in the reply")

@@ -1,6 +1,7 @@
 """A flow as a score: plain code over the Conductor, which is what lets it resume and replay."""
 
 import asyncio
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from h5i_tui.engine.agent import Agent
 from h5i_tui.engine.conductor import Conductor
 from h5i_tui.errors import BadInput
-from h5i_tui.flows.dialogue import REQUEST_ARGUMENTS, Answer, Call, prompt_for, read_reply
+from h5i_tui.flows.dialogue import REQUEST_ARGUMENTS, Answer, Call, Visit, prompt_for, read_reply
 from h5i_tui.flows.graph import Graph, Laps
 from h5i_tui.flows.progress import CAPPED, FLOW, PATH, Hop
 from h5i_tui.flows.spec import APPROVED, REJECTED, Node, Spec
@@ -63,6 +64,7 @@ class FlowRun:
         self._registry = load_settings().tools.registry()
         self._agents: dict[str, Agent] = {}
         self._offers: dict[str, dict[str, Any]] = {}
+        self._visits: dict[str, list[Visit]] = defaultdict(list)
         self._path: list[Hop] = []
 
     async def perform(self, task: str, agent: str | None) -> str:
@@ -146,16 +148,18 @@ class FlowRun:
         for child in map(self._graph.nodes.__getitem__, node.children):
             about = child.description or child.instruction
             offers[child.id] = {"description": about, "arguments": REQUEST_ARGUMENTS}
+        # A helper sees only its request.
+        visits = [] if node.id in self._graph.parents else self._visits[node.id]
         made: list[tuple[Call, str]] = []
         while True:
             reply: Answer | Call = await self._agents[node.id].tell(
-                prompt_for(node, text, offers, made),
+                prompt_for(node, visits, text, offers, made),
                 parse=partial(read_reply, node, offers),
                 attempts=ATTEMPTS,
-                # The prompt repeats the calls so far, and a helper sees only its request.
-                fresh=bool(offers) or node.id in self._graph.parents,
+                fresh=True,
             )
             if isinstance(reply, Answer):
+                visits.append(Visit(text, reply.text))
                 return reply
             make = self._delegate if reply.name in node.children else self._use_tool
             made.append((reply, await make(node, reply)))

@@ -68,7 +68,7 @@ def _exchange(ref: str, tool: Tool) -> Iterator[None]:
 
 def _fit(text: str, tool: Tool) -> str:
     """A server's words as they may be recorded and shown to a model."""
-    keys = [os.environ.get(name, "") for name in tool.server.secret_names]
+    keys = [os.environ.get(name, "").strip() for name in tool.server.secret_names]
     text = Secrets([*keys, *secrets_in(os.environ)]).redact_text(text)
     if len(text) > LONGEST_RESULT:
         return f"{text[:LONGEST_RESULT]}\n[{len(text) - LONGEST_RESULT:,} more characters were cut]"

@@ -83,6 +83,22 @@ async def test_a_loop_at_its_cap_ends_with_the_last_draft(repo, cast):
     assert "did not pass" in state.notes[0].text
 
 
+async def test_a_node_sent_back_still_knows_its_task_and_a_helper_only_its_request(repo, cast):
+    nodes = [boss("writer", "helper"), agent("helper"), agent("critic", "ok", "no")]
+    document = spec("critic_loop", nodes, "writer critic", "critic writer no 1")
+    writer = [call("helper", request="First."), "Draft.", call("helper", request="Next."), "New."]
+    play = cast(document, writer=writer, critic=[labelled("no", "Shorter.")])
+    assert await run_flow(repo, document, "A slogan for tea.") == "New."
+    assert all(part in play.prompts["writer"][2] for part in ("for tea.", "Draft.", "Shorter."))
+    assert "First." not in play.prompts["helper"][1]
+
+
+async def test_an_answer_that_quotes_json_is_passed_on_whole(repo, cast):
+    answer = 'The service returns {"answer": 42} for every request.'
+    play = cast(spec("supervisor", [boss("s", "helper"), agent("helper")]), s=[answer])
+    assert await run_flow(repo, play.document) == answer
+
+
 async def test_an_inner_loop_counts_afresh_on_each_entry(repo, cast):
     nodes = [
         agent("a"),
