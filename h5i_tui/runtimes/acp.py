@@ -5,15 +5,14 @@ import json
 from h5i_tui.errors import TurnFailed, suggest
 from h5i_tui.model.budget import Spend
 from h5i_tui.runtimes.channel import CLIENT, Refusal
-from h5i_tui.runtimes.failures import (
-    ConversationGone,
-)
+from h5i_tui.runtimes.failures import ConversationGone
 from h5i_tui.runtimes.instructions import project_instructions
 from h5i_tui.runtimes.session import Agent, Session, describe_call
 from h5i_tui.runtimes.streams import Json, count, figure, parse_object, string, table, tables
 from h5i_tui.runtimes.turn import Turn, TurnHost
 from h5i_tui.sandbox.access import Box
 
+_VERSION = 1
 _AUTHENTICATION_REQUIRED = -32000
 
 
@@ -44,11 +43,14 @@ class AcpSession(Session):
 
     async def converse(self) -> str:
         hello = {
-            "protocolVersion": 1,
+            "protocolVersion": _VERSION,
             "clientInfo": CLIENT,
             "clientCapabilities": {"session": {"tokenUsage": {}}},
         }
-        abilities = table(await self.channel.call("initialize", hello), "agentCapabilities")
+        greeting = await self.channel.call("initialize", hello)
+        if (version := greeting.get("protocolVersion")) != _VERSION:
+            raise self.failure(f"it speaks version {version} of the protocol, not {_VERSION}")
+        abilities = table(greeting, "agentCapabilities")
         try:
             await self._choose_model_and_effort(await self._open_session(abilities))
             self._remember_with_cost(None)
@@ -85,6 +87,8 @@ class AcpSession(Session):
             self._session = string(opened.get("sessionId"))
             return opened
         resumes = "resume" in table(abilities, "sessionCapabilities")
+        if not (resumes or abilities.get("loadSession")):
+            raise ConversationGone
         try:
             return await self.channel.call(
                 "session/resume" if resumes else "session/load",

@@ -8,11 +8,7 @@ from datetime import datetime
 import anyio
 
 from h5i_tui.errors import TurnFailed
-from h5i_tui.runtimes.failures import (
-    ConversationGone,
-    Overloaded,
-    UsageLimit,
-)
+from h5i_tui.runtimes.failures import ConversationGone, Overloaded, UsageLimit
 from h5i_tui.runtimes.session import Agent, Session
 from h5i_tui.runtimes.setup import Setup
 from h5i_tui.runtimes.streams import Json
@@ -67,7 +63,9 @@ class AgentRuntime:
                 await _sit_out(setback, next(pauses, None), host)
                 lent = await self._lendable(host)
             except TurnFailed:
-                renewed = await self._lendable(host) if session.login_refused else lent
+                renewed = (
+                    await self._lendable(host, refused=True) if session.login_refused else lent
+                )
                 if renewed == lent or next(pauses, None) is None:
                     raise
                 host.emit(Logged("info", "The login had expired, and has been renewed."))
@@ -76,10 +74,10 @@ class AgentRuntime:
                 attempt, conversation=session.conversation, prompt=_GO_ON + turn.prompt
             )
 
-    async def _lendable(self, host: TurnHost) -> Json:
+    async def _lendable(self, host: TurnHost, *, refused: bool = False) -> Json:
         if not (subscription := self.agent.login.subscription):
             return {}
-        lent = await subscription.fresh(self.agent.launch.program_on_host)
+        lent = await subscription.fresh(self.agent.launch.program_on_host, refused=refused)
         host.emit(Confided(self.secrets))
         return lent
 

@@ -4,11 +4,7 @@ from functools import reduce
 from uuid import uuid4
 
 from h5i_tui.model.budget import Spend
-from h5i_tui.runtimes.failures import (
-    UNREACHABLE,
-    ConversationGone,
-    UsageLimit,
-)
+from h5i_tui.runtimes.failures import UNREACHABLE, ConversationGone, UsageLimit
 from h5i_tui.runtimes.instructions import project_instructions
 from h5i_tui.runtimes.pricing import price
 from h5i_tui.runtimes.session import Agent, Session, describe_call
@@ -17,7 +13,7 @@ from h5i_tui.runtimes.turn import Delivered, Message, Turn, TurnHost
 from h5i_tui.runtimes.wire import merge_usage, read_usage
 from h5i_tui.sandbox.access import Box
 
-_INSTRUCTIONS = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
+_INSTRUCTIONS = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md", ".claude/rules/*.md")
 _EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _DELEGATORS = ("Agent", "Task")
 

@@ -74,8 +74,13 @@ def _login(home: Path, env: Mapping[str, str], state: Json) -> Login | None:
             gateway,
             hosts=_SUBSCRIPTION_HOSTS,
             subscription=Subscription(
-                credentials, ".claude", "claudeAiOauth", "refreshToken", _RENEW
+                credentials, ".claude", "claudeAiOauth", "refreshToken", _expiry, _RENEW
             ),
         )
     key = string(state.get("primaryApiKey"))
     return by_key(key, ".claude.json") if key else None
+
+
+def _expiry(login: Json) -> float:
+    milliseconds = login.get("expiresAt")
+    return milliseconds / 1000 if isinstance(milliseconds, int | float) else 0

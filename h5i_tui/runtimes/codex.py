@@ -1,12 +1,7 @@
 """Codex, over the JSON-RPC protocol of `codex app-server`."""
 
 from h5i_tui.runtimes.channel import CLIENT, Refusal
-from h5i_tui.runtimes.failures import (
-    UNREACHABLE,
-    ConversationGone,
-    Overloaded,
-    UsageLimit,
-)
+from h5i_tui.runtimes.failures import UNREACHABLE, ConversationGone, Overloaded, UsageLimit
 from h5i_tui.runtimes.instructions import project_instructions
 from h5i_tui.runtimes.session import Agent, Session, describe_call
 from h5i_tui.runtimes.setup import STAND_IN_KEY
@@ -18,6 +13,7 @@ from h5i_tui.sandbox.access import Box
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
 _SWITCHED_OFF = (
     *("plugins", "apps", "hooks", "goals", "unbounded_connection_retries"),
+    "skill_mcp_dependency_install",  # A checkout's skill could name a server to start.
     "instant_interrupt",  # A message would cut a request short, and its usage would never come.
 )
 _OTHER_TOOLS = ("mcpToolCall", "dynamicToolCall", "collabAgentToolCall", "webSearch", "imageView")
@@ -99,11 +95,12 @@ class CodexSession(Session):
             "model_provider": "openai",
         }
         for api in self.agent.login.apis:
-            provider: Json = {"name": "h5i-tui", "base_url": self.box.model_url(api.name)}
-            provider |= {
-                "request_max_retries": 0,
+            provider: Json = {
+                "name": "h5i-tui",
+                "base_url": self.box.model_url(api.name),
+                "request_max_retries": 0,  # It reports only the other kind of retry.
                 "stream_max_retries": 10,
-            }  # So that each is told.
+            }
             subscribed = self.agent.login.subscription
             provider |= (
                 {"requires_openai_auth": True} if subscribed else {"env_key": "H5I_MODEL_KEY"}

@@ -1,6 +1,7 @@
 """Any program as an agent: the prompt on its standard input, the reply on its standard output."""
 
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,11 +18,13 @@ from h5i_tui.runtimes.pricing import price
 from h5i_tui.runtimes.streams import LineBuffer, StreamLog, describe_exit, figure, parse_object
 from h5i_tui.runtimes.turn import Logged, Spent, Turn, TurnHost
 from h5i_tui.sandbox.access import Access, Box
+from h5i_tui.settings.places import config_file
 from h5i_tui.settings.runtimes import RuntimeSettings
 
 LONGEST_REPLY = 4 << 20
 _USAGE_POLL_SECONDS = 0.03
 _USAGE_READ_BYTES = 1 << 20
+_NOT_THERE = re.compile("No such file|No module named|Cannot find module|Permission denied")
 _COUNTS = (
     "input_tokens",
     "cache_read_tokens",
@@ -72,13 +75,22 @@ class CommandRuntime:
                     status = await process.wait()
                     helpers.cancel_scope.cancel()
         if status:
-            raise TurnFailed(
-                f"The command of agent {turn.agent!r} {describe_exit(status, err.end or out.end)}",
-                remedy="Its log has all that it wrote.",
-            )
+            raise _failure(turn.agent, status, err.end or out.end)
         if out.size > LONGEST_REPLY:
             host.emit(Logged("info", f"The reply is cut to its first {LONGEST_REPLY >> 20} MB."))
         return out.start.decode(errors="replace")
+
+
+def _failure(agent: str, status: int, last_words: str) -> TurnFailed:
+    remedy = "Its log has all that it wrote."
+    if _NOT_THERE.search(last_words):
+        remedy += (
+            " The sandbox hides your files, except those that are a whole word of the command."
+            f" To show more, add them to `readable` under [sandbox] in {config_file()}."
+        )
+    return TurnFailed(
+        f"The command of agent {agent!r} {describe_exit(status, last_words)}", remedy=remedy
+    )
 
 
 async def _send(stdin: ByteSendStream, prompt: str) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from h5i_tui.errors import BadInput
 from h5i_tui.sandbox.access import Access, Box
+from h5i_tui.sandbox.toolchain import Toolchain
 from h5i_tui.settings.runtimes import RuntimeSettings
 
 _OF_THE_PROCESS = ("proc", "dev", "sys")
@@ -72,8 +73,9 @@ def _check_words(command: Sequence[str]) -> None:
 
 def _program(word: str, cwd: Path) -> _Word:
     if "/" not in word:
-        if shutil.which(word):
-            return word  # Every sandbox has the programs on PATH.
+        folders = [*Toolchain(cwd).path, cwd / ".venv/bin", cwd / "node_modules/.bin"]
+        if shutil.which(word, path=os.pathsep.join(map(str, folders))):
+            return word  # Every sandbox has these on its PATH.
         raise BadInput(
             f"The agent program {word!r} is not on PATH.",
             remedy="Install it, or give its full path.",

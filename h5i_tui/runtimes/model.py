@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import urlsplit
 
 import anyio.to_thread
 
@@ -17,7 +18,7 @@ from h5i_tui.runtimes.turn import Conversing, Logged, Spent, Turn, TurnHost
 from h5i_tui.sandbox.access import Box
 from h5i_tui.settings.operator import Settings
 from h5i_tui.settings.places import config_file
-from h5i_tui.settings.runtimes import RuntimeSettings
+from h5i_tui.settings.runtimes import RuntimeSettings, clean_key
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
@@ -69,7 +70,7 @@ class ModelRuntime:
     def secrets(self) -> tuple[str, ...]:
         names = [f"{api.upper()}_API_KEY" for api in _PROVIDERS]
         names += [one.key_env for one in self._models.endpoints.values() if one.key_env]
-        return tuple(os.environ[name] for name in names if os.environ.get(name))
+        return tuple(key for name in names if (key := os.environ.get(name, "").strip()))
 
     def chain(self, model: str | None) -> list[Target]:
         """The models to try in order. Raises `BadInput` unless each can be called."""
@@ -129,9 +130,11 @@ class ModelRuntime:
 
 
 def _hosted(api: Api, name: str) -> Target:
-    key, url = (os.environ.get(f"{api.upper()}_{part}") for part in ("API_KEY", "BASE_URL"))
+    variable = f"{api.upper()}_API_KEY"
+    key = clean_key(os.environ.get(variable, ""), variable)
+    url = os.environ.get(f"{api.upper()}_BASE_URL")
     if not (key or url):
-        raise BadInput(f"The model {api}:{name} needs a key.", remedy=f"Set {api.upper()}_API_KEY.")
+        raise BadInput(f"The model {api}:{name} needs a key.", remedy=f"Set {variable}.")
     return Target(api, name, api, url or _PROVIDERS[api][0], key or _NO_KEY)
 
 
@@ -161,7 +164,9 @@ async def _reply(target: Target, said: list[str], effort: str | None, host: Turn
                 spend = price(_spend(response.usage, said, reply), target.name)
                 host.emit(Spent(spend, str(target)))
     except (AgentRunError, UserError) as error:
-        raise TurnFailed(f"{target} failed: {str(error)[:500]}") from error
+        raise TurnFailed(
+            f"{target} at {urlsplit(target.url).hostname} failed: {str(error)[:500]}"
+        ) from error
     if reply:
         host.emit(Logged("text", reply))
     # Only the provider's own word shows that a stream ended because the reply was complete.

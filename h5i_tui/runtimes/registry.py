@@ -1,7 +1,6 @@
 """From a runtime's name to the runtime. Adapters are imported only when they are asked for."""
 
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
 
 from h5i_tui.errors import BadInput, suggest
@@ -37,8 +36,9 @@ def find_runtime(
 
         return agent_runtime(name, options, cwd or Path.cwd())
     if name == "model":
-        runtime: Runtime = import_module("h5i_tui.runtimes.model").ModelRuntime(settings)
-        return runtime
+        from h5i_tui.runtimes.model import ModelRuntime
+
+        return ModelRuntime(settings)
     if name == "command":
         raise BadInput(
             "The command runtime needs a command.",

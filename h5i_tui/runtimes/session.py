@@ -15,12 +15,7 @@ from h5i_tui.errors import TurnFailed
 from h5i_tui.model.budget import Spend
 from h5i_tui.model.logline import LogKind
 from h5i_tui.runtimes.channel import Channel, Hangup, Refusal
-from h5i_tui.runtimes.failures import (
-    REFUSED,
-    Setback,
-    attempts_allowed,
-    explain,
-)
+from h5i_tui.runtimes.failures import REFUSED, Setback, attempts_allowed, explain
 from h5i_tui.runtimes.launch import Launch
 from h5i_tui.runtimes.meter import Meter
 from h5i_tui.runtimes.setup import Login
@@ -139,7 +134,7 @@ class Session(ABC):
     @property
     def prompt(self) -> str:
         recap = "" if self.turn.conversation else self.turn.recap
-        return "\n\n".join(filter(None, (recap, self.turn.prompt)))
+        return _as_words("\n\n".join(filter(None, (recap, self.turn.prompt))))
 
     def remember(self, conversation: str) -> None:
         if conversation != self.conversation:
@@ -170,7 +165,7 @@ class Session(ABC):
     async def relay_messages(self, deliver: Callable[[Message], Awaitable[object]]) -> None:
         async for message in self.host.messages:
             text = f"{message.text}\n\nStill end with the reply that your task asks for."
-            await deliver(Message(message.id, text))
+            await deliver(Message(message.id, _as_words(text)))
 
     def request_failed(self, status: int, detail: str, attempt: int) -> None:
         """The agent means to retry. Left alone it may do so for minutes, or for ever."""
@@ -187,6 +182,11 @@ class Session(ABC):
             cause, remedy = explain(status, agent.login.account, agent.how_to_log_in)
             detail = f"{cause}: {detail}"
         return TurnFailed(f"{agent.title} failed as {self.turn.agent!r}: {detail}", remedy=remedy)
+
+
+def _as_words(text: str) -> str:
+    """An agent would take "/login is broken" for its own command, which no model gets to see."""
+    return f"Message: {text}" if text.lstrip().startswith(("/", "$")) else text
 
 
 def describe_call(tool: str, arguments: Json) -> str:

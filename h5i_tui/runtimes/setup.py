@@ -10,6 +10,7 @@ from h5i_tui.errors import BadInput
 from h5i_tui.runtimes.streams import Json, read_json
 from h5i_tui.runtimes.subscription import Subscription
 from h5i_tui.sandbox.access import ModelApi
+from h5i_tui.settings.runtimes import clean_key
 
 STAND_IN_KEY = "h5i-proxy-adds-the-key"
 """What an agent is given in place of an API key."""
@@ -75,11 +76,7 @@ def present(source: Path, inside: str, names: Iterable[str]) -> dict[str, Path]:
 
 
 def keyed(name: str, upstream: str, key: str, source: str, header: str = "authorization") -> Login:
-    key = key.strip()
-    if not (key.isascii() and key.isprintable()):
-        raise BadInput(
-            f"The key in {source} has characters that no key has.", remedy="Set it again."
-        )
+    key = clean_key(key, source)
     api = model_api(name, upstream, {header: f"Bearer {key}" if header == "authorization" else key})
     return Login(f"the API key in {source}, at {urlsplit(upstream).hostname}", (api,), (key,))
 

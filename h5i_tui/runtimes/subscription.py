@@ -11,7 +11,8 @@ import os
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,8 @@ from h5i_tui.runtimes.streams import Json, read_json, table
 
 _RENEWING = threading.Lock()
 _RENEW_SECONDS = 60
+_DUE_SECONDS = 600
+"""Both programs renew a login only in its last few minutes."""
 
 
 @dataclass(frozen=True)
@@ -33,23 +36,28 @@ class Subscription:
     section: str
     """The part of the file that is lent. The rest may hold logins for other services."""
     refresh_token: str
+    expiry: Callable[[Json], float]
+    """When the access token in that part expires, in seconds since 1970; 0 if it does not say."""
     renew_arguments: tuple[str, ...]
     """Make the program renew a login that is about to expire, at no cost."""
     marks: Json = field(default_factory=dict)
     """Fields that the lent file has beside that part."""
 
-    async def fresh(self, program: str | None) -> Json:
-        """What the agent may have."""
+    async def fresh(self, program: str | None, *, refused: bool) -> Json:
+        """What the agent may have. `refused`: the provider has just turned the last one down."""
         # A cancelled turn leaves the renewal to finish: half of one would lose the login.
         if program:
-            await anyio.to_thread.run_sync(self._renew, program, abandon_on_cancel=True)
+            await anyio.to_thread.run_sync(self._renew, program, refused, abandon_on_cancel=True)
         login = read_json(self.source)
         return self.marks | {self.section: table(login, self.section) | {self.refresh_token: ""}}
 
-    def _renew(self, program: str) -> None:
+    def _renew(self, program: str, refused: bool) -> None:
         # If this fails, the turn will too, with the provider's own words.
         failure = suppress(OSError, subprocess.TimeoutExpired)
         with _RENEWING, tempfile.TemporaryDirectory() as outside_any_project, failure:
+            expiry = self.expiry(table(read_json(self.source), self.section))
+            if expiry > time.time() + _DUE_SECONDS and not refused:
+                return
             subprocess.run(
                 [program, *self.renew_arguments],
                 cwd=outside_any_project,

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple, Self
 from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
 from h5i_tui.errors import BadInput, suggest
-from h5i_tui.settings.runtimes import Argv
+from h5i_tui.settings.runtimes import Argv, clean_key
 from h5i_tui.settings.section import Section
 
 
@@ -30,7 +30,7 @@ class Remote(Section, frozen=True):
                 f"{self.key_env} is not set, and the settings name it as a key_env.",
                 remedy=f"Export {self.key_env}, or remove that key_env.",
             )
-        return os.environ[self.key_env] if self.key_env else None
+        return clean_key(os.environ[self.key_env], self.key_env) if self.key_env else None
 
 
 class Endpoint(Remote, frozen=True):

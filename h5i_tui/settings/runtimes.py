@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from h5i_tui.errors import BadInput
 from h5i_tui.settings.section import Section
 
 
@@ -14,6 +15,16 @@ def _words(value: object) -> object:
 
 
 Argv = Annotated[tuple[str, ...], BeforeValidator(_words), Field(min_length=1)]
+
+
+def clean_key(key: str, source: str) -> str:
+    """A key as it can go in a header. One read from a file often keeps its line ending."""
+    key = key.strip()
+    if not (key.isascii() and key.isprintable()):
+        raise BadInput(
+            f"The key in {source} has characters that no key has.", remedy="Set it again."
+        )
+    return key
 
 
 class RuntimeSettings(Section, frozen=True):

@@ -39,6 +39,12 @@ async def test_anthropic_is_reached_at_its_base_url_and_priced(repo, model, monk
     assert spend.cost_usd > 0
 
 
+async def test_a_key_saved_with_its_line_ending_works(repo, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "a-dummy-key\r\n")
+    await run_flow(repo, ONE_NODE)
+    assert model.requests[0].headers["authorization"] == "Bearer a-dummy-key"
+
+
 async def test_a_local_endpoint_needs_no_key_and_is_not_sent_openais(repo, model, configure):
     configure(f'[models.endpoints.local]\nurl = "{model.url}/v1"')
     assert await run_flow(repo, ONE_NODE, agent="model:local:tiny:8b") == "Hello."
@@ -57,7 +63,7 @@ async def test_the_default_falls_back_and_the_journal_names_who_answered(repo, m
 async def test_a_nodes_own_model_runs_alone(repo, model, configure):
     configure(CHAIN)
     model.script(first_is_down)
-    with pytest.raises(TurnFailed, match=r"openai:first failed.*Gone"):
+    with pytest.raises(TurnFailed, match=r"openai:first at 127.0.0.1 failed.*Gone"):
         await run_flow(repo, spec("pipeline", [agent("a", model="openai:first")]))
     assert models_asked(model) == ["first"]
 

@@ -81,6 +81,22 @@ async def test_a_script_outside_the_repository_is_readable_but_not_its_neighbour
     assert (await work(repo, [sys.executable, str(script)])).summary == "out of reach"
 
 
+async def test_a_script_that_misses_a_hidden_neighbour_is_told_the_setting(
+    repo, tmp_path, configure
+):
+    (folder := tmp_path / "agent").mkdir()
+    (folder / "helper.py").write_text("open('new.txt', 'w'); print('helped')")
+    (folder / "main.py").write_text("import helper")
+    command = [sys.executable, str(folder / "main.py")]
+
+    with pytest.raises(TurnFailed, match="No module named") as failed:
+        await work(repo, command)
+    assert "`readable` under [sandbox]" in failed.value.remedy
+
+    configure(f'[sandbox]\nreadable = ["{folder}"]')
+    assert (await work(repo, command)).summary == "helped"
+
+
 @pytest.mark.parametrize("spelling", ["agent.sh", "{repo}/agent.sh"])
 async def test_an_uncommitted_script_runs_without_joining_the_candidate(repo, spelling):
     (repo / "notes.txt").write_text("private\n")

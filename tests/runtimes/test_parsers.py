@@ -184,3 +184,20 @@ def test_instructions_are_never_read_through_a_link_or_from_a_pipe(tmp_path):
 
     text = project_instructions(checkout, ["CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"])
     assert "Read CLAUDE.md" in text and "not for agents" not in text
+
+
+def test_skills_are_listed_by_their_description_and_all_fits_in_one_argument(tmp_path):
+    files = {
+        ".claude/skills/a/SKILL.md": "---\r\ndescription: >\r\n  Cut it.\r\n---\r\nThe steps.",
+        ".claude/skills/b/SKILL.md": "---\ndescription: Go.\ndisable-model-invocation: true\n---",
+        **{f"rules/{number}.md": f"{number} {'é' * 15_000}" for number in range(6)},
+    }
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+
+    text = project_instructions(tmp_path, ["rules/*.md"])
+    assert ".claude/skills/a/SKILL.md" in text and "Cut it." in text
+    assert "The steps." not in text and "skills/b" not in text
+    assert all(f"rules/{number}.md" in text for number in range(6))
+    assert len(text.encode()) < 128 << 10

@@ -13,6 +13,7 @@ from h5i_tui import Budget, Conductor
 from h5i_tui.control import gates, steering
 from h5i_tui.errors import RunStopped, StepCancelled, TurnFailed
 from h5i_tui.settings.places import state_directory
+from tests.support import flows
 from tests.support.agents import KEY, Watched, model_for, offline, until
 from tests.support.repos import commit, git
 from tests.support.scripted_model import Step
@@ -21,6 +22,10 @@ from tests.support.scripted_model_apis import CACHE_READ, OUTPUT, TOKENS_PER_ANS
 NATIVE = ["claude", "codex"]
 """opencode and Gemini CLI share one adapter and are slow to start, so most stories take one."""
 EDIT = Step(shell="echo two > a.txt")
+PROJECT_SKILLS = {
+    f".{maker}/skills/{name}/SKILL.md": f"---\nname: {name}\ndescription: How to {name}.\n---\n"
+    for maker, name in (("claude", "release"), ("agents", "profile"))
+}
 OWN_INSTRUCTIONS = {
     "claude": ".claude/CLAUDE.md",
     "codex": ".codex/AGENTS.md",
@@ -47,7 +52,7 @@ def settings_that_run_code():
 @pytest.mark.parametrize("runtime", [*NATIVE, "opencode", "gemini"])
 @offline
 async def test_an_agent_works_and_remembers_it_after_a_restart(runtime, repo, home):
-    commit(repo, {"AGENTS.md": "Indent with tabs.\n", **settings_that_run_code()})
+    commit(repo, {"AGENTS.md": "Indent with tabs.\n", **PROJECT_SKILLS, **settings_that_run_code()})
     instructions, skill = home / OWN_INSTRUCTIONS[runtime], home / "dotfiles/juggling"
     (instructions.parent / "skills").mkdir(parents=True)
     instructions.write_text("I like short names.\n")
@@ -59,7 +64,7 @@ async def test_an_agent_works_and_remembers_it_after_a_restart(runtime, repo, ho
         for questions in ([], ["How many lines now?"]):
             async with Conductor(repo, "r") as c:
                 agent = await c.hire("a", runtime=runtime)
-                artifact = await agent.work("Add a second line")
+                artifact = await agent.work("/memory of a.txt: add a second line")
                 answers = [await agent.ask(question) for question in questions]
 
     assert git(repo, "show", f"{artifact.commit_oid}:a.txt") == "one\ntwo"
@@ -70,7 +75,7 @@ async def test_an_agent_works_and_remembers_it_after_a_restart(runtime, repo, ho
 
     first, _, resumed = model.requests
     assert first.mentions("Indent with tabs.") and first.mentions("I like short names.")
-    assert first.mentions("juggling")
+    assert all(map(first.mentions, ("juggling", "How to release.", "How to profile.")))
     assert resumed.mentions("echo two >> a.txt") and resumed.mentions("How many lines now?")
     assert KEY in str(first.headers)
     assert KEY not in git(repo, "show", f"{artifact.commit_oid}:seen.txt")
@@ -198,9 +203,10 @@ async def test_model_effort_and_the_process_tier(runtime, repo):
         async with Conductor(repo, "r", isolation="process") as c:
             agent = await c.hire("a", runtime=runtime, model=name, effort="low")
             artifact = await agent.work("Change it")
-            await agent.ask("How many files?")
+            await agent.tell("/clear is a word like any other")
 
     assert git(repo, "show", f"{artifact.commit_oid}:a.txt") == "two"
+    assert model.requests[-1].mentions("/clear is a word")
     for request in model.requests:
         thinking = request.body.get("output_config") or request.body["reasoning"]
         assert (request.body["model"], thinking["effort"]) == (name, "low")
@@ -270,6 +276,24 @@ async def test_edits_show_in_the_log(runtime, repo):
             await (await c.hire("a", runtime=runtime)).work("Add a file")
 
     assert Watched(repo, "r").log("edit") == "new.txt"
+
+
+@pytest.mark.parametrize("runtime", NATIVE)
+@offline
+async def test_a_flow_delegates_between_coding_agents(runtime, repo):
+    document = flows.spec("supervisor", [flows.boss("lead", "reader"), flows.agent("reader")])
+    steps = (
+        Step(flows.call("reader", request="Read a.txt")),
+        Step(shell="cat a.txt"),
+        Step("It says one."),
+    )
+    with model_for(runtime, *steps, Step("One it is.")) as model:
+        assert await flows.run_flow(repo, document, agent=runtime) == "One it is."
+
+    assert model.requests[-1].mentions("It says one.")
+    seen = Watched(repo, "flow")
+    assert seen.log("out").strip() == "one"
+    assert (seen.state.spend.delegations, seen.state.spend.tokens) == (1, model.tokens)
 
 
 @offline

@@ -1,6 +1,7 @@
 """Finding runtimes and the user's logins. The programs here only tell a version."""
 
 import json
+import time
 
 import pytest
 
@@ -8,6 +9,7 @@ from h5i_tui.errors import BadInput
 from h5i_tui.runtimes.describe import describe_runtimes
 from h5i_tui.runtimes.registry import BUILT_IN, detect_runtimes, find_runtime
 from h5i_tui.settings.operator import load_settings
+from tests.support.logins import log_in
 
 
 @pytest.fixture(autouse=True)
@@ -122,12 +124,47 @@ def test_a_saved_api_key_stays_on_the_host_too(home, name, file, content):
     assert not access.shared_files and not access.hosts
 
 
-def test_codex_uses_the_users_own_provider(home, monkeypatch):
-    provider = 'base_url = "https://llm.example.org/v1"\nenv_key = "OUR_KEY"'
+@pytest.mark.parametrize(
+    ("setting", "key"),
+    [
+        ('env_key = "OUR_KEY"', "from-variable"),
+        ('experimental_bearer_token = "from-config"', "from-config"),
+        ("requires_openai_auth = true", "from-login"),
+    ],
+)
+def test_codex_uses_the_users_own_provider(home, monkeypatch, setting, key):
+    provider = f'base_url = "https://llm.example.org/v1"\n{setting}'
     write(home / ".codex/config.toml", f'model_provider = "our"\n[model_providers.our]\n{provider}')
-    monkeypatch.setenv("OUR_KEY", "dummy")
+    write(home / ".codex/auth.json", {"OPENAI_API_KEY": "from-login"})
+    monkeypatch.setenv("OUR_KEY", "from-variable\r\n")
 
-    assert report("codex").account == "the API key in OUR_KEY, at llm.example.org"
+    [api] = find_runtime("codex", load_settings()).access.model_apis
+    assert api.headers == {"authorization": f"Bearer {key}"}
+    assert report("codex").account.endswith(", at llm.example.org")
+
+
+@pytest.mark.parametrize(
+    ("seconds_left", "refused", "renews"),
+    [(7200, False, False), (7200, True, True), (60, False, True)],
+)
+@pytest.mark.parametrize("name", ["claude", "codex"])
+async def test_a_login_is_renewed_only_when_due(
+    home, installed, name, seconds_left, refused, renews
+):
+    (installed / name).write_text(f"#!/bin/sh\n: > {home}/renewed\n")
+    log_in(name, home, expires=time.time() + seconds_left)
+
+    await find_runtime(name, load_settings()).agent.login.subscription.fresh(name, refused=refused)
+
+    assert (home / "renewed").exists() == renews
+
+
+def test_a_program_may_come_from_the_projects_own_environment(installed, tmp_path):
+    (tmp_path / ".venv").mkdir()
+    installed.rename(tmp_path / ".venv/bin")
+
+    runtime = find_runtime("command", load_settings(), command=["codex"], cwd=tmp_path)
+    assert runtime.launch.words == ("codex",)
 
 
 def test_opencodes_model_is_read_from_a_file_with_comments(home, monkeypatch):

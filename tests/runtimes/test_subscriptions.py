@@ -1,12 +1,10 @@
 """Subscription logins with the real programs, against a stand-in for the providers' own hosts."""
 
-import base64
 import json
 import os
 import ssl
 import time
 from contextlib import suppress
-from uuid import uuid4
 
 import anyio
 import pytest
@@ -16,41 +14,11 @@ from h5i_tui import Conductor
 from h5i_tui.errors import TurnFailed
 from h5i_tui.settings.places import state_directory
 from tests.support.agents import Watched, offline, until
+from tests.support.logins import LOGIN_FILES, access_token, log_in
 from tests.support.scripted_model import Handler, ScriptedModel, Step
 
 HOSTS = ("api.anthropic.com", "platform.claude.com", "chatgpt.com", "auth.openai.com")
-LOGIN_FILES = {"claude": ".claude/.credentials.json", "codex": ".codex/auth.json"}
 both = pytest.mark.parametrize("runtime", LOGIN_FILES)
-
-
-def access_token(expires):
-    account = {"chatgpt_plan_type": "plus", "chatgpt_account_id": "dummy"}
-    claims = {"jti": uuid4().hex, "exp": int(expires), "https://api.openai.com/auth": account}
-    return f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.x"
-
-
-def log_in(runtime, home, *, expires):
-    access, refresh = access_token(expires), "dummy-refresh-token-first"
-    login = {
-        "claudeAiOauth": {
-            "accessToken": access,
-            "refreshToken": refresh,
-            "expiresAt": int(expires * 1000),
-            "scopes": ["user:inference", "user:profile"],
-            "subscriptionType": "max",
-        }
-    }
-    if runtime == "codex":
-        tokens = {"id_token": access, "access_token": access, "refresh_token": refresh}
-        login = {
-            "auth_mode": "chatgpt",
-            "tokens": tokens | {"account_id": "dummy"},
-            "last_refresh": "2020-01-01T00:00:00Z",
-        }
-    path = home / LOGIN_FILES[runtime]
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(json.dumps(login))
-    return path
 
 
 def provider(home, *steps):

@@ -8,6 +8,7 @@ import os
 import socket
 import struct
 import traceback
+from importlib import import_module
 from pathlib import Path
 
 import anyio
@@ -15,6 +16,8 @@ import pytest
 
 from h5i_tui.control.logs import read_log
 from h5i_tui.control.runs import open_run
+from h5i_tui.model.budget import Spend
+from h5i_tui.runtimes.pricing import price
 from h5i_tui.store.repository import Repository
 from tests.support.programs import missing, require
 from tests.support.scripted_model import ScriptedModel
@@ -35,6 +38,7 @@ def offline(test):
             missing("the agent programs from tests/support/install-agents.sh")
         node = Path(require("node")).parent
         require("bwrap")
+        _load_once_for_all_children()
         forking = multiprocessing.get_context("fork")
         report, reporter = forking.Pipe(duplex=False)
         child = forking.Process(target=_child, args=(test, fixtures, node, reporter), daemon=True)
@@ -51,6 +55,13 @@ def offline(test):
             pytest.fail(detail, pytrace=False)
 
     return in_child
+
+
+@functools.cache
+def _load_once_for_all_children():
+    for module in ("engine.desk", "runtimes.presets", "runtimes.command"):
+        import_module(f"h5i_tui.{module}")
+    price(Spend(input_tokens=1), "gpt-4o")
 
 
 def _child(test, fixtures, node, reporter):
