@@ -1,13 +1,14 @@
 """Signs that edits to neighbouring lines depend on each other, although they do not overlap."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
 from h5i_tui.merge.diff import ALIKE, edits, likeness
 from h5i_tui.merge.layout import indents_anew, letters
 from h5i_tui.merge.members import members, outermost
-from h5i_tui.merge.source import WORD, Conflict, Span, indent
+from h5i_tui.merge.source import WORD, Conflict, Source, Span, indent
 from h5i_tui.merge.syntax import STATEMENTS
 
 MOST_CHANGED_LINES = 4
@@ -15,6 +16,9 @@ SMALL_EDIT = 16
 # Shorter lines, such as `return x`, recur by chance.
 TELLING_LINE = 16
 SHARED_LINES = 2
+# A side that replaced this many of the file's lines, and this share of them, has reworked it.
+REWORKED_LINES = 10
+REWORKED_SHARE = 0.25
 # What is added of these has no bearing on the lines around it.
 _UNRELATED = {"imports", "keys", "entries", "definitions"}
 _ANNOTATION = re.compile(rb"\s*(#|//|@)")
@@ -176,3 +180,15 @@ def share_history(parts: list[Conflict]) -> bool:
     known = letters(parts[0].base.source.text) if shared else b""
     new = [line for span in shared for line in _telling_lines(span) if letters(line) not in known]
     return len(new) >= SHARED_LINES
+
+
+def reworks(base: Source, side: Source) -> bool:
+    """Whether the side changed so much that an edit beside its own may well be out of date."""
+    old, new = (Counter(map(letters, source.line_counts.elements())) for source in (base, side))
+    del old[b""]
+    gone = (old - new).total()
+    return (
+        gone >= REWORKED_LINES
+        and gone > old.total() * REWORKED_SHARE
+        and (letters(base.text) != letters(side.text))
+    )

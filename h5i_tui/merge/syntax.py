@@ -63,6 +63,7 @@ _NAME_FIRST = rb'\s*"?(?:name|id)"?\s*[:=]\s*[^\n,]+'
 # What tells one from another, where the grammar sees no name: a package, an id, a route.
 _ITEM_NAMES = {
     "string": re.compile(rb""".([\w.-]+)(?:\[[\w, -]+\])? ?(?:[<>=~!]=|[<>]\d|["']$)"""),
+    "flow_node": re.compile(rb"""["']?([^"'\n]+)["']?$"""),
     "object": re.compile(rb"\{(%s)" % _NAME_FIRST),
     "block_sequence_item": re.compile(rb"-(%s)" % _NAME_FIRST),
 }

@@ -9,6 +9,7 @@ from h5i_tui.merge.source import TOKEN, Conflict, Settled, Span
 from h5i_tui.merge.syntax import STATEMENTS, member_kind
 from h5i_tui.merge.versions import higher_version
 
+WORDS = "separate words merged"
 MOST_BYTES = 20_000
 MOST_CHANGED = 30
 # Edits with fewer tokens than this between them are taken to be about one thing.
@@ -73,7 +74,7 @@ def merge_tokens(conflict: Conflict) -> Settled | None:
     if (rest := _unchanged(versions, starts, len(versions[0].bounds) - starts[0])) is None:
         return None
     merged = Settled.in_a_row([*settled, Settled(rest)])
-    return Settled(merged.text, merged.reasons or ("separate words merged",))
+    return Settled(merged.text, merged.reasons or (WORDS,))
 
 
 def _runs(group: Group, versions: list[Tokens]) -> list[Run]:

@@ -151,6 +151,7 @@ def test_independent_edits_are_both_kept_whichever_side_made_them(path, base, ou
         ("a.py", "x\n", "from a import f\nx\n", "from b import f\nx\n", "defined twice"),
         ("a.json", '{"a": 1}', '{"a": 1, "b": 2}', '{"a": 1, "b": 3}', "defined twice"),
         ("a.yml", "a: 1\n", "a: 1\nb: 2\n", "a: 1\n'b': 3\n", "defined twice"),
+        ("a.yml", "a: [1, 2, 3, 4]\n", "a: [5, 1, 2, 3, 4]\n", "a: [1, 2, 3, 4, 5]\n", "defined twice"),
         ("requirements.txt", "a\n", "a\nb==1\n", "a\nb>=2\n", "defined twice"),
         ("a.py", "def old(): ...\nx\n", "def new(): ...\nx\n", "def old(): ...\nx\nold()\n", "removes 'old'"),
         ("a.py", "if a:\n    b()\n    c()\n", "if a:\n    c()\n", "if a:\n    b()\n", "would not parse"),
@@ -232,6 +233,13 @@ def test_sides_that_share_a_patch_which_the_base_lacks_are_declined():
     base, ours, theirs = (f"keep()\nx = {x}\ny = {y}\n" for x, y in ("11", "21", "12"))
     assert resolve(base, ours, theirs, "a.py") == "keep()\nx = 2\ny = 2\n"
     assert "share edits" in explain(base, patch + ours, patch + theirs, "a.py").reason
+
+
+def test_neighbouring_edits_in_a_file_that_one_side_reworked_are_declined():
+    old, new = ("".join(f"{call}({n})\n" for n in range(12)) for call in ("draw", "paint"))
+    base, ours, theirs = (f"x = {x}\ny = {y}\nkeep()\n" for x, y in ("11", "21", "12"))
+    assert resolve(base + old, ours + old, theirs + old, "a.py")
+    assert "reworked" in explain(base + old, ours + new, theirs + old, "a.py").reason
 
 
 def test_a_huge_file_is_declined_unread():
