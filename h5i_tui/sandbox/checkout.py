@@ -110,8 +110,9 @@ class Checkout:
 
     def _move_to(self, commit: str, notes: Notes) -> None:
         submodules = self.index.check_out(commit, spared=notes.left_out)
-        moved = dict(submodules.items() - notes.submodules.items())
-        self._store.fill_submodules(moved, self.path, self._store.repo)
+        if submodules != notes.submodules or self.index.submodule_edits():
+            self._store.fill_submodules(submodules, self.path, self._store.repo)
+            self.index.watch(submodules)
         notes.submodules = submodules
         self._set_head(commit, notes)
 

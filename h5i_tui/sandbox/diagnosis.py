@@ -47,7 +47,7 @@ def _missing_programs(text: list[str]) -> Iterator[str]:
     for line in text:
         found = _NO_RUNNER.search(line) or _NO_PROGRAM.search(line)
         if found and (found.re is _NO_RUNNER or not shutil.which(found[1])):
-            yield f"{found[1]} is not installed. Install it, or have `setup` in {PROJECT_FILE} do so."
+            yield f"{found[1]} is not installed. Install it, or have `setup` do so."
 
 
 def _missing_service(text: list[str]) -> Iterator[str]:

@@ -26,6 +26,7 @@ class HostIndex:
         self._store = store
         self._tree = tree
         self._marks = directory / "marks"
+        self._watched = directory / "submodule-marks"
 
     def git(self, *arguments: str, stdin: bytes = b"") -> str:
         if self.path.exists():
@@ -65,6 +66,16 @@ class HostIndex:
     def changed(self) -> list[str]:
         """The tracked files that were touched since the index last matched them."""
         known: Marks = marshal.loads(self._marks.read_bytes())
+        return _differing(known, self._mark(known))
+
+    def watch(self, submodules: Iterable[str]) -> None:
+        """Remember the files of these submodules as they are now."""
+        files = [file for folder in submodules for file in self._files_in(folder)]
+        write_atomically(self._watched, marshal.dumps(self._mark(files)))
+
+    def submodule_edits(self) -> list[str]:
+        """A commit names a submodule by one id, so these cannot be part of a candidate."""
+        known: Marks = marshal.loads(self._watched.read_bytes()) if self._watched.exists() else {}
         return _differing(known, self._mark(known))
 
     def untracked(self, left_out: Iterable[str]) -> list[str]:

@@ -111,6 +111,8 @@ class Workspace:
                 await self._agents_box(checkout, tier, access, Reporter(log, on_refused))
             ) as box:
                 yield box
+        if edits := await to_thread.run_sync(checkout.index.submodule_edits):
+            log("error", f"Edits inside a submodule are not submitted: {', '.join(edits[:10])}")
 
     async def run_check(
         self,
