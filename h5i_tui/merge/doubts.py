@@ -190,5 +190,5 @@ def reworks(base: Source, side: Source) -> bool:
     return (
         gone >= REWORKED_LINES
         and gone > old.total() * REWORKED_SHARE
-        and (letters(base.text) != letters(side.text))
+        and letters(base.text) != letters(side.text)  # Or it only reformatted.
     )

@@ -44,7 +44,7 @@ def _part(part: Artifact, folder: str | None) -> str:
         f'<part id="{part.id}" author="{part.owner_agent}">',
         part.task and f"Its task: {cut(part.task, _LONGEST_ACCOUNT)}",
         part.summary and f"Its author's summary: {cut(part.summary, _LONGEST_ACCOUNT)}",
-        folder and f"Its own version of each file is in {folder}",
+        folder and f"Its own version of each changed file is in {folder}",
         "</part>",
     )
 
@@ -57,7 +57,7 @@ def _conflicts(conflicts: Mapping[str, Standing], base_folder: str | None) -> li
             f"<conflict>\n{path}: {one.reason}\n{cut(one.conflict, each)}</conflict>"
             for path, one in conflicts.items()
         ),
-        f"The files as they were before any part changed them are in {base_folder}",
+        f"The changed files, as they were before any part, are in {base_folder}",
     ]
 
 
