@@ -1,6 +1,7 @@
 """One sandbox: a checkout, a tier and a purpose, ready to run programs."""
 
 import os
+import shlex
 import socket
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
@@ -205,6 +206,9 @@ class Sandbox:
         }
         if not self._mounted:
             self.view.link_home()
+            # Some agents run login shells, and /etc/profile sets a PATH of its own.
+            path = shlex.quote(plan["env"]["PATH"])
+            vacate(self.home, ".profile").write_bytes(os.fsencode(f"export PATH={path}\n"))
             return Launch(plan, {})
         inner: dict[int, Handler] = {
             port: self._proxy.forwarder(host, port)

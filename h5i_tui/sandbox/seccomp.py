@@ -18,11 +18,12 @@ class Machine(NamedTuple):
     sendto: int
     sendmsg: int
     sendmmsg: int
+    prlimit: int
 
 
 MACHINES = {
-    "x86_64": Machine(0xC000003E, 41, 53, 16, (248, 249, 250), 44, 46, 307),
-    "aarch64": Machine(0xC00000B7, 198, 199, 29, (217, 218, 219), 206, 211, 269),
+    "x86_64": Machine(0xC000003E, 41, 53, 16, (248, 249, 250), 44, 46, 307, 302),
+    "aarch64": Machine(0xC00000B7, 198, 199, 29, (217, 218, 219), 206, 211, 269, 261),
 }
 _IO_URING_SETUP = 425  # Its operations open sockets without a system call to filter.
 _X32_CALLS = 0x40000000
@@ -43,6 +44,8 @@ def system_call_filter(sockets: Sockets) -> bytes:
     rules = dict.fromkeys((*machine.keyring, _IO_URING_SETUP), _ABSENT)
     rules[machine.ioctl] = _argument(1) + _when([_TIOCSTI, _TIOCLINUX], _DENY) + _ALLOW
     rules |= _socket_rules(machine, sockets)
+    if sockets != "any":  # Without namespaces, the user's other processes are in reach.
+        rules[machine.prlimit] = _argument(0) + _when([0], _ALLOW) + _DENY
     code = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, machine.audit), *_ABSENT]
     code += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _X32_CALLS), *_ABSENT]
     for number, rule in rules.items():

@@ -30,7 +30,16 @@ from h5i_tui.sandbox.view import layer_of
 
 SETUP_SECONDS = 30 * 60
 _AS_THE_BASE = "base"
-_HARMLESS_IN_HOME = (".config", ".local/state", ".npm", ".npmrc", ".cargo", CA_BUNDLE, "go/pkg")
+_HARMLESS_IN_HOME = (
+    ".config",
+    ".local/state",
+    ".npm",
+    ".npmrc",
+    ".profile",
+    ".cargo",
+    CA_BUNDLE,
+    "go/pkg",
+)
 
 
 class SetupFailed(SandboxError):

@@ -145,7 +145,7 @@ class View:
     def _accounts(self) -> Iterator[Mount]:
         user, group = self._identity()
         for name, text in {
-            "passwd": f"{USER}:x:{user}:{group}::{self.home}:/bin/sh\n",
+            "passwd": f"{USER}:x:{user}:{group}::{self.home}:{shutil.which('bash') or '/bin/sh'}\n",
             "group": f"{USER}:x:{group}:\n",
             "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
         }.items():

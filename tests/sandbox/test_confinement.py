@@ -187,3 +187,16 @@ def test_macos_is_told_to_ask_for_no_confinement(monkeypatch):
     with pytest.raises(BadInput, match="--isolation workspace"):
         choose_tier(None)
     assert choose_tier("workspace") == "workspace"
+
+
+@confining_tiers
+async def test_a_login_shell_keeps_the_projects_path(repo, tier):
+    assert ".venv/bin" in (await Bench(repo, tier).sh("bash -lc 'echo $PATH'")).output
+
+
+@confining_tiers
+async def test_a_neighbours_limits_cannot_be_changed(repo, tier):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as neighbour:
+        await Bench(repo, tier).sh(f"prlimit --pid {neighbour.pid} --nofile=3:3")
+
+        assert psutil.Process(neighbour.pid).rlimit(psutil.RLIMIT_NOFILE) != (3, 3)

@@ -16,7 +16,8 @@ def _wheel():
     files = {
         "shout.py": "def shout(text):\n    return text.upper()\n",
         "shout-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: shout\nVersion: 1.0\n",
-        "shout-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "shout-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n"
+        "Tag: py3-none-any\n",
     }
     record = "shout-1.0.dist-info/RECORD"
     files[record] = "".join(f"{name},,\n" for name in (*files, record))
