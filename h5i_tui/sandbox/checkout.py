@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
@@ -12,7 +12,7 @@ from anyio import to_thread
 
 from h5i_tui.errors import SandboxError
 from h5i_tui.sandbox.index import HostIndex, pattern_for
-from h5i_tui.sandbox.objects import LFS_FILTER, ObjectStore, split
+from h5i_tui.sandbox.objects import LFS_FILTER, ObjectStore
 from h5i_tui.sandbox.paths import locked, remove, vacate, write_atomically
 
 
@@ -36,13 +36,7 @@ class Notes:
 
 
 class Checkout:
-    def __init__(
-        self,
-        store: ObjectStore,
-        directory: Path,
-        agent: str,
-        secrets: Callable[[], Sequence[str]] = tuple,
-    ) -> None:
+    def __init__(self, store: ObjectStore, directory: Path, agent: str) -> None:
         self.agent = agent
         self.directory = directory
         self.path = directory / "work"
@@ -53,7 +47,6 @@ class Checkout:
         self.in_use = directory / "in-use"
         """Locked while a sandbox is open on it: two cannot share the layers of an overlay."""
         self._store = store
-        self._secrets = secrets
         self._notes = directory / "notes.json"
         self._lock = directory.with_name(f"{directory.name}.lock")
 
@@ -65,11 +58,9 @@ class Checkout:
         """Commit the files as they are to the store. Nothing may be running in the checkout."""
         return await to_thread.run_sync(self._snapshot, parents, message)
 
-    async def offer(
-        self, name: str, *, commit: str | None = None, files: Mapping[str, bytes] | None = None
-    ) -> str:
+    async def offer(self, name: str, *, files: Mapping[str, bytes]) -> str:
         """Make a folder that the agent can read but that is outside its checkout."""
-        return await to_thread.run_sync(self._offer, name, commit, files or {})
+        return await to_thread.run_sync(self._offer, name, files)
 
     def build(self, commit: str) -> None:
         """Check out a commit, unless a whole checkout is there already."""
@@ -143,7 +134,6 @@ class Checkout:
         with locked(self._lock):
             notes = self.notes
             tree = self.index.write_tree(notes.left_out)
-            self._refuse_secrets(tree)
             person = {"NAME": self.agent, "EMAIL": "agent@h5i-tui.invalid"}
             roles = ("AUTHOR", "COMMITTER")
             notes.matches = self._store.git(
@@ -154,35 +144,10 @@ class Checkout:
             self._save(notes)
             return notes.matches
 
-    def _refuse_secrets(self, tree: str) -> None:
-        """A candidate may be pushed, so it must hold no secret that the base does not."""
-        if not (secrets := self._secrets()):
-            return
-        base = self._store.base
-        changed = split(self._store.git("diff-tree", "-r", "-z", "--name-only", base, tree))
-        if not changed or not self._holding(secrets, tree, changed):
-            return
-        for secret in secrets:
-            leaks = self._holding([secret], tree, changed)
-            if leaks and not self._holding([secret], base, []):
-                raise SandboxError(
-                    f"{self.agent} copied a secret, such as a value in .env, into {leaks[0]}.",
-                    remedy="Open a shell in its sandbox, take the value out and retry the step.",
-                )
-
-    def _holding(self, secrets: Sequence[str], tree: str, paths: list[str]) -> list[str]:
-        # Beyond a few hundred paths it is cheaper to search the whole tree.
-        within = [f":(literal){path}" for path in paths] if len(paths) < 500 else []
-        search = ("grep", "-F", "-l", "-z", "-f", "-", tree, "--", *within)
-        found = self._store.git(*search, stdin=os.fsencode("\n".join(secrets)), ok=(0, 1))
-        return [name.partition(":")[2] for name in split(found)]
-
-    def _offer(self, name: str, commit: str | None, files: Mapping[str, bytes]) -> str:
+    def _offer(self, name: str, files: Mapping[str, bytes]) -> str:
         with locked(self._lock):
             folder = vacate(self.offers, folder_name(name))
             folder.mkdir()
-            if commit:
-                self._store.export(commit, folder)
             for path, content in files.items():
                 if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
                     raise SandboxError(f"The material {path!r} would lie outside its folder.")

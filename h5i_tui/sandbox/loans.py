@@ -20,12 +20,6 @@ ENV_FILES = (".env", ".env.local", ".env.test", ".env.test.local")
 # Build output is here only when its tool rebuilds what changed. A borrowed `dist` would be
 # the user's code, tested in the candidate's name.
 _WHEN_IGNORED = ("vendor", "Pods", ".gradle", ".bundle", "*.egg-info", "_version.py")
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|PRIVATE|DSN", re.IGNORECASE)
-_ENV_LINE = re.compile(
-    r"^[ \t]*(?:export[ \t]+)?([\w.]+)[ \t]*=[ \t]*"
-    r"""(?:"([^"]*)"|'([^']*)'|(.*?)(?:[ \t]+#.*)?$)""",
-    re.MULTILINE,
-)
 
 
 @dataclass(frozen=True)
@@ -40,6 +34,11 @@ class Loan:
     """The project folder and the home that paths written inside it refer to."""
     needed: bool = True
     """False for a cache that only saves downloads, and so is not worth copying."""
+
+    @property
+    def is_env_file(self) -> bool:
+        name = PurePath(self.name).name
+        return (name.startswith(".env") or name.endswith(".env")) and self.layers[0].is_file()
 
     @property
     def is_environment(self) -> bool:
@@ -124,18 +123,6 @@ def _caches(file_names: set[str], repo: Path) -> Iterator[Loan]:
             source = Path(moved, cache.below)
         if file_names.intersection(cache.manifests) and source.is_absolute() and source.is_dir():
             yield Loan("home", cache.name, (source.resolve(),), (repo, Path.home()), cache.needed)
-
-
-def env_file_secrets(loans: Iterable[Loan]) -> Iterator[str]:
-    """Values that could be credentials. Redacting `true` or `localhost` would only garble logs."""
-    for loan in loans:
-        name, file = PurePath(loan.name).name, loan.layers[0]
-        if (name.startswith(".env") or name.endswith(".env")) and file.is_file():
-            for key, *forms in _ENV_LINE.findall(file.read_text("utf-8-sig", errors="replace")):
-                for value in map(str.strip, "".join(forms).splitlines()):
-                    if len(value) >= (8 if _SECRET_NAME.search(key) else 16):
-                        yield value
-                    yield from re.findall(r"://[^/:@]*:([^/@]{8,})@", value)
 
 
 def copy(source: Path, target: Path, *, merge: bool = False) -> None:

@@ -98,16 +98,13 @@ class ObjectStore:
         if commit != self.base:
             self._pack(f"{commit}\n^{self.base}\n", objects)
 
-    def export(self, commit: str, folder: Path, source: Path | None = None) -> None:
-        """Write a commit's files into an empty folder. `source` is a submodule that holds it."""
-        env = (
-            {"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(git_path(source, "objects"))} if source else {}
-        )
+    def _export(self, commit: str, folder: Path, submodule: Path) -> None:
+        env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(git_path(submodule, "objects"))}
         with TemporaryDirectory(dir=self.path) as scratch:
             index = {"GIT_INDEX_FILE": f"{scratch}/index"}
             self.git("read-tree", "-u", "--reset", commit, tree=folder, env=env | index)
         links = gitlinks(self.git("ls-tree", "-r", "-z", commit, env=env))
-        self.fill_submodules(links, folder, source or self.repo)
+        self.fill_submodules(links, folder, submodule)
 
     def fill_submodules(self, links: Mapping[str, str], folder: Path, source: Path) -> None:
         """Write submodules out as plain files, as far as the user's clone has them."""
@@ -115,7 +112,7 @@ class ObjectStore:
             if is_plain_folder(folder, path) and holds_commit(source / path, commit):
                 remove(folder / path)
                 (folder / path).mkdir()
-                self.export(commit, folder / path, source / path)
+                self._export(commit, folder / path, source / path)
 
     def ignored(self, paths: list[str], tree: Path | None = None) -> set[str]:
         """Those that the rules in `tree` ignore; by default the user's, as the run began."""

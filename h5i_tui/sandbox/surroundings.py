@@ -7,7 +7,7 @@ from tempfile import mkdtemp
 
 from h5i_tui.sandbox.access import Tier
 from h5i_tui.sandbox.hosts import remembered_hosts
-from h5i_tui.sandbox.loans import Loan, env_file_secrets, users_loans
+from h5i_tui.sandbox.loans import Loan, users_loans
 from h5i_tui.sandbox.objects import ObjectStore
 from h5i_tui.sandbox.paths import remove
 from h5i_tui.sandbox.python_envs import editable_sources, environment_of
@@ -17,6 +17,8 @@ from h5i_tui.sandbox.toolchain import Toolchain
 from h5i_tui.sandbox.upstream import Interceptor, ca_files
 from h5i_tui.settings.project import ProjectSettings
 from h5i_tui.settings.sandbox import SandboxSettings
+from h5i_tui.store.credentials import env_file_secrets
+from h5i_tui.store.repository import Repository
 
 _SHORTEST_SECRET = 8
 
@@ -66,7 +68,10 @@ class Surroundings:
 
     @cached_property
     def secrets(self) -> tuple[str, ...]:
-        found = {*env_file_secrets(self.loans), *self.registries.secrets}
+        found = set(self.registries.secrets)
+        for loan in self.loans:
+            if loan.is_env_file:
+                found |= env_file_secrets(Repository.around(self.repo), loan.layers[0])
         return tuple(sorted(secret for secret in found if len(secret) >= _SHORTEST_SECRET))
 
     @cached_property

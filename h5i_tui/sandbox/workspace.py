@@ -90,7 +90,7 @@ class Workspace:
     async def checkout(self, agent: str) -> Checkout:
         """The agent's checkout as it left it, or a new one of the base."""
         directory = self._directory / "agents" / folder_name(agent)
-        checkout = Checkout(self._store, directory, agent, lambda: self.secrets)
+        checkout = Checkout(self._store, directory, agent)
         await to_thread.run_sync(checkout.build, self._store.base)
         return checkout
 

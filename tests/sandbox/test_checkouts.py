@@ -3,7 +3,6 @@ import os
 import anyio
 import pytest
 
-from h5i_tui.errors import SandboxError
 from h5i_tui.sandbox import objects
 from h5i_tui.sandbox.workspace import project_problems, remove_workspace
 from tests.support.programs import require
@@ -120,10 +119,9 @@ async def test_two_runs_hire_the_same_names_at_once(repo):
 @confining_tiers
 async def test_materials_are_readable_but_not_writable(repo, tier):
     bench = Bench(repo, tier)
-    theirs = await bench.work("echo theirs > a.txt", "b")
     checkout = await bench.workspace.checkout("a")
 
-    folder = await checkout.offer("b/1", commit=theirs, files={"notes/diff": b"a diff\n"})
+    folder = await checkout.offer("b/1", files={"a.txt": b"theirs\n", "notes/diff": b"a diff\n"})
 
     assert (await bench.sh(f"cat {folder}/a.txt {folder}/notes/diff")).output == "theirs\na diff\n"
     assert (await bench.sh(f"echo x > {folder}/a.txt")).status != 0
@@ -209,8 +207,6 @@ async def test_env_files_are_lent_but_never_committed(repo):
     assert "hunter2hunter2" in bench.workspace.secrets and "true" not in bench.workspace.secrets
     assert bench.changed(candidate) == [".gitignore", "copy"]
     await bench.passes(candidate, "grep -q hunter2 .env")
-    with pytest.raises(SandboxError, match=r"secret.*leak\.txt"):
-        await bench.work("cp .env leak.txt")
 
 
 async def test_cleaning_copes_with_locked_folders(repo):
