@@ -1,13 +1,14 @@
 """The run's limits, and stopping it when one runs out."""
 
-import os
+import math
 import time
 from datetime import date
 from typing import TYPE_CHECKING
 
 from h5i_tui.errors import RunStopped
 from h5i_tui.model import events
-from h5i_tui.model.budget import MEASURES, Budget, Measure, Spend
+from h5i_tui.model.budget import Budget, Measure, Spend
+from h5i_tui.model.format import MEASURE_NAMES, amount
 from h5i_tui.settings.places import config_file, state_directory
 
 if TYPE_CHECKING:
@@ -26,8 +27,8 @@ def starting_limits(session: "Session", asked: Budget | None) -> Budget:
             limits[measure] = min(limit, limits.get(measure, limit))
             if limit > ceilings.get(measure, limit):
                 session.tell(
-                    f"The limit on {measure} is {ceilings[measure]:,}, not the {limit:,} asked "
-                    f"for: that is the ceiling under [budget] in {config_file()}."
+                    f"The limit on {MEASURE_NAMES[measure]} is {amount(measure, ceilings[measure])}, "
+                    f"not {amount(measure, limit)}: see [budget] in {config_file()}."
                 )
     return Budget.model_validate(limits)
 
@@ -50,7 +51,7 @@ class DailyTokens:
             self._day, self._total, self._offset = today, 0, 0
         try:
             with (state_directory() / "tokens" / today.isoformat()).open("rb") as file:
-                file.seek(self._offset, os.SEEK_SET)
+                file.seek(self._offset)
                 lines = file.readlines()
         except FileNotFoundError:
             return 0
@@ -65,7 +66,7 @@ class Ledger:
         self._daily = DailyTokens()
 
     def report(self, key: str, agent: str | None, spend: Spend, model: str | None = None) -> None:
-        amounts = {name: amount for name, amount in spend._asdict().items() if amount}
+        amounts = {name: spent for name, spent in spend._asdict().items() if spent}
         if spend.cost_usd is not None:
             amounts["cost_usd"] = spend.cost_usd
         self._session.record(
@@ -98,25 +99,27 @@ class Ledger:
         self.enforce()
         limit = self._session.settings.budget.daily_tokens
         if limit and (used := self._daily.total()) >= limit:
-            self._hit("daily_tokens", limit, used)
+            self._hit("tokens", limit, used, daily=True)
 
-    def _hit(self, budget: str, limit: float, used: float) -> None:
+    def _hit(self, measure: Measure, limit: float, used: float, *, daily: bool = False) -> None:
         session = self._session
         if session.tasks.halted:
             return
+        budget, name = (
+            ("daily_tokens", "tokens a day") if daily else (measure, MEASURE_NAMES[measure])
+        )
         session.record(events.BudgetHit(budget=budget, limit=limit, used=used), sync=True)
-        problem = f"The run stopped at its limit on {budget}: {_show(used)} of {_show(limit)} used."
-        then: tuple[str, ...] = ("resume", session.run)
-        remedy = f"Raise daily_tokens in {config_file()}, or wait for tomorrow"
-        if budget in MEASURES:
-            raised = _show(max(2 * max(limit, used), 1)).replace(",", "")
-            then = ("budget", session.run, f"--{budget.replace('_', '-')}", raised)
+        problem = (
+            f"The run stopped at its limit on {name}: "
+            f"{amount(measure, used)} of {amount(measure, limit)} used."
+        )
+        if daily:
+            then: tuple[str, ...] = ("resume", session.run)
+            remedy = f"Raise daily_tokens in {config_file()}, or wait for tomorrow"
+        else:
+            raised = math.ceil(2 * max(limit, used)) or 1
+            then = ("budget", session.run, f"--{measure.replace('_', '-')}", str(raised))
             remedy = f"Raise it with `h5i-tui {' '.join(then)}`"
         session.notify("budget", problem, then=then, budget=budget, limit=limit, used=used)
-        session.tasks.halt(
-            RunStopped(problem, remedy=f"{remedy}, then `h5i-tui resume {session.run}`.")
-        )
-
-
-def _show(amount: float) -> str:
-    return f"{amount:,.4f}".rstrip("0").rstrip(".")
+        remedy += f", then `h5i-tui resume {session.run}`."
+        session.tasks.halt(RunStopped(problem, remedy=remedy))

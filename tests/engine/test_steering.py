@@ -80,7 +80,7 @@ async def test_a_budget_stops_a_turn_that_no_score_can_swallow_and_a_resume_goes
                 done = await c.step("carry on regardless", lambda: "swallowed")
             return done
 
-    with pytest.raises(RunStopped, match="limit on cost_usd") as stop:
+    with pytest.raises(RunStopped, match="limit on cost") as stop:
         await score()
     assert "h5i-tui budget r --cost-usd" in stop.value.remedy
     stopped = state_of(repo, "r")
@@ -108,7 +108,7 @@ async def test_time_runs_out_in_a_step_but_not_at_a_gate(repo):
         await asyncio.sleep(seconds)
         await answer(repo, "gate#1", True)
 
-    with pytest.raises(RunStopped, match="limit on seconds"):
+    with pytest.raises(RunStopped, match="limit on time"):
         async with Conductor(repo, "r", budget=Budget(seconds=1)) as c:
             await asyncio.gather(c.gate("Go?"), after(1.2))
             await c.step("long", lambda: asyncio.sleep(600))
@@ -131,7 +131,7 @@ async def test_the_daily_budget_spans_runs(repo, hire, configure):
     spends = """echo '{"input_tokens": 100}' >> "$H5I_USAGE" """
     async with Conductor(repo, "one") as c:
         await (await hire(c, "a", spends)).ask("Spend")
-    with pytest.raises(RunStopped, match="daily_tokens: 200 of 150"):
+    with pytest.raises(RunStopped, match="tokens a day: 200 of 150"):
         async with Conductor(repo, "two") as c:
             a = await hire(c, "a", spends)
             await a.ask("Spend")
