@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from h5i_tui.model.events import Influenced
-from h5i_tui.model.format import cost, duration
+from h5i_tui.model.outcome import brief, price
 from h5i_tui.model.state import RunState
-from h5i_tui.model.steps import Step
 from h5i_tui.model.text import graphviz, one_line
 
 
@@ -56,34 +55,6 @@ def lineage(state: RunState, key: str) -> set[str]:
     return found
 
 
-def outcome(state: RunState, step: Step) -> str:
-    """A few words on how a step stands, or what came of it."""
-    if gate := state.gates.get(step.key):
-        answer = gate.answer
-        return f"chose {answer.choice}" if answer and answer.choice else gate.state
-    if step.state != "done":
-        return step.activity or step.state
-    if review := state.reviews.get(step.key):
-        return "approves" if review.approved else "asks for changes"
-    result = step.result if isinstance(step.result, dict) and step.op != "step" else {}
-    name = str(result.get("id") or result.get("selected_submission"))
-    if step.op == "judge":
-        winner = state.submissions.get(name)
-        return f"{winner.owner_agent} wins" if winner else "no winner"
-    if check := state.verifications.get(name):
-        return "passed" if check.tests_passed else "tests failed"
-    if artifact := state.submissions.get(name):
-        return f"+{artifact.insertions} -{artifact.deletions}"
-    return f"on {result['branch']}" if step.op == "apply" and result.get("branch") else "done"
-
-
-def price(step: Step) -> list[str]:
-    """Its time, once it has ended, and its cost, if it took a turn."""
-    took = [] if step.ended_at is None else [duration(step.ended_at - step.started_at)]
-    spent = step.spend.turns or step.spend.tokens or step.spend.cost_usd
-    return [*took, cost(step.spend)] if spent else took
-
-
 def trace_text(state: RunState) -> str:
     """A line for each step, in the order they started, and under it what it was given."""
     given: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
@@ -93,7 +64,7 @@ def trace_text(state: RunState) -> str:
     width = min(40, max(map(len, state.steps), default=0))
     lines = []
     for key, step in state.steps.items():
-        facts = [one_line(outcome(state, step)), *price(step)]
+        facts = [one_line(brief(state, step)), *price(step)]
         facts += [f"by {one_line(step.by)}"] if step.by else []
         facts += [one_line(step.failure.message)] if step.failure else []
         lines.append(f"{one_line(key):<{width}}  {', '.join(facts)}")
@@ -111,7 +82,7 @@ def trace_dot(state: RunState) -> str:
     run = state.created.run if state.created else "run"
     lines = [f"digraph {graphviz(run)} {{", "  node [shape=box, style=rounded];"]
     for key, step in state.steps.items():
-        facts = ", ".join([outcome(state, step), *price(step)])
+        facts = ", ".join([brief(state, step), *price(step)])
         label = graphviz(f"{one_line(key)}\n{one_line(facts)}")
         shape = ", shape=diamond" if key in state.gates else ""
         lines.append(f"  {names[key]} [label={label}, color={_COLOURS[step.state]}{shape}];")

@@ -15,7 +15,7 @@ from textual.screen import Screen
 from h5i_tui.control.runs import Repository
 from h5i_tui.errors import BadInput, OrchestraError
 from h5i_tui.model.text import safe
-from h5i_tui.ui import terminal, themes
+from h5i_tui.ui import look, terminal, themes
 
 if TYPE_CHECKING:
     from textual.command import Provider
@@ -128,7 +128,7 @@ class Cockpit(App[None]):
                 self.call_later(self.show_error, error)
             else:
                 if isinstance(then, str):
-                    self.notify(then)
+                    self.call_later(self.notify, then)
                 elif then:
                     self.call_later(then, result)
 
@@ -146,7 +146,9 @@ class Cockpit(App[None]):
         timeout: float | None = None,
         markup: bool = False,
     ) -> None:
-        """No toast is ever read as markup, whoever asks."""
+        """No toast is ever read as markup, whoever asks. Two would hide a small screen."""
+        if self.size.height < look.ROOMY[1]:
+            self.clear_notifications()
         text, title = safe(message[:1000]), safe(title)
         super().notify(text, title=title, severity=severity, timeout=timeout, markup=False)
 
@@ -160,6 +162,10 @@ class Cockpit(App[None]):
         from h5i_tui.ui.help import KeysScreen
 
         self.push_screen(KeysScreen(self.screen))
+
+    @property
+    def draws_ascii(self) -> bool:
+        return self._ascii.enabled
 
     def toggle_ascii(self) -> None:
         self._ascii.enabled = not self._ascii.enabled

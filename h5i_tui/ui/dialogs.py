@@ -64,6 +64,9 @@ class Dialog(ModalScreen[Answer | None]):
             yield from self.fields()
             yield Static(id="problem")
 
+    def on_mount(self) -> None:
+        self.app.clear_notifications()  # On a small screen they would cover the question.
+
     def complain(self, problem: str) -> None:
         line = self.query_one("#problem", Static)
         line.update(look.label(problem, limit=400))

@@ -33,6 +33,8 @@ _LOG_SECONDS = 0.2
 """Between repaints of a busy log, which leaves the screen free for keys."""
 _SYNC_SECONDS = 5.0
 _SLOW_LOOK_SECONDS = 1.0
+_QUIET_SLOW_LOOK_SECONDS = 3.0
+"""Between looks for new log files and at the last sync, which cost more than the rest."""
 LIVE: tuple[Status, ...] = ("running", "waiting", "paused")
 
 
@@ -103,13 +105,19 @@ class Feed:
 
     @property
     def now(self) -> float:
-        """The time that the run's clocks stand at. They stop when nothing drives it."""
-        ticks = self.status in LIVE and not self.replaying
-        return max(wall_clock(), self.state.updated_at) if ticks else self.state.updated_at
+        """The time that the run's clocks stand at.
+
+        They run on only for a worker that is known to live. Otherwise they stop at its last
+        word, and not at the last event: a person may write long after it died.
+        """
+        state = self.state
+        if self.status in LIVE and self.moment.driven_here and not self.replaying:
+            return max(wall_clock(), state.updated_at)
+        return state.ticking_since or state.updated_at
 
     def since(self, moment: float) -> float:
         """Seconds since then. Unlike `now`, it goes on while nothing drives the run."""
-        return (self.now if self.replaying else wall_clock()) - moment
+        return (self.state.updated_at if self.replaying else wall_clock()) - moment
 
     @property
     def is_current(self) -> bool:
@@ -135,7 +143,7 @@ class Feed:
         self._wake.set()
 
     def make_way(self) -> None:
-        """While keys are being pressed, new log lines wait for the look that comes each second."""
+        """While keys are being pressed, new log lines wait for the slow look."""
         self._next_log_look = time.monotonic() + _LOG_SECONDS
 
     def seek(self, position: int | None) -> None:
@@ -173,11 +181,13 @@ class Feed:
                 moment = self._with_log(moment, new_files=slow_look or moment is not before)
             if slow_look and answered:  # The first frame does not wait for sharing's imports.
                 moment = self._with_sync(moment, opened)
+            is_quiet = wall_clock() - opened.state.updated_at > _QUIET_SECONDS
             if slow_look:
-                next_slow_look = now + _SLOW_LOOK_SECONDS
+                next_slow_look = now + (
+                    _QUIET_SLOW_LOOK_SECONDS if is_quiet else _SLOW_LOOK_SECONDS
+                )
             if moment is not before or asked != answered:
                 self._hand_over(moment, answered := asked)
-            is_quiet = wall_clock() - opened.state.updated_at > _QUIET_SECONDS
             self._wake.wait(_QUIET_LOOK_SECONDS if is_quiet else _LOOK_SECONDS)
 
     def _with_log(self, moment: Moment, *, new_files: bool) -> Moment:

@@ -81,6 +81,10 @@ class KeysScreen(Dialog[None]):
             rows = [Text.assemble(look.fit(left, 52), right) for left, right in pairs]
         self._view.styles.max_height = height - 2
         self._view.update(rows)
+        more = look.hint("j", "more") if len(rows) > height - 2 else ""
+        self.query_one("Vertical").border_subtitle = look.joined(
+            more, look.hint("esc", "back"), by="  "
+        )
 
     def _rows(self) -> Iterator[Text]:
         width = max(len(action.keys) for action in self._actions)

@@ -7,11 +7,13 @@ from rich.text import Text
 from textual.widget import Widget
 
 from h5i_tui.ui import look
+from h5i_tui.ui.app import cockpit_of
 
 Hint = tuple[str, str]
 """A key as the person reads it, and what it does."""
 
-_PRESSED_AS = {"esc": "escape", "↵": "enter"}
+_PRESSED_AS = {"esc": "escape", "↵": "enter", "↓": "down", "↓ enter": "down"}
+_SPELLED = str.maketrans({"↵": "enter", "↓": "down"})
 
 
 class KeyLine(Widget):
@@ -37,13 +39,15 @@ class KeyLine(Widget):
             self.refresh()
 
     def render(self) -> Text:
-        hints = [_clickable(*hint) for hint in self._hints]
+        spelled = cockpit_of(self).draws_ascii
+        hints = [clickable(*hint, spelled=spelled) for hint in self._hints]
         while len(hints) > self._kept and look.joined(*hints, by="  ").cell_len > self.size.width:
             del hints[-self._kept - 1]
         return look.joined(*hints, by="  ")
 
 
-def _clickable(key: str, action: str) -> Text:
-    hint = look.hint(key, action)
+def clickable(key: str, action: str, *, spelled: bool = False) -> Text:
+    """`spelled` names the keys that have no sign in ASCII."""
+    hint = look.hint(key.translate(_SPELLED) if spelled else key, action)
     hint.stylize(Style(meta={"@click": ("app.simulate_key", (_PRESSED_AS.get(key, key),))}))
     return hint

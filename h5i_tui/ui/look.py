@@ -38,6 +38,10 @@ STATES = {
 }
 """The glyph and style of each state of a run, a step or a gate."""
 
+ROOMY = (100, 28)
+"""From this many columns and rows, a screen shows all its panes at once."""
+
+_TESTS = {"passed": ("✓", GOOD), "not tested": ("!", ATTENTION)}
 _AGENT_STYLES = ("magenta", "blue", "cyan", "bright_magenta", "bright_blue", "bright_cyan")
 _HEIGHTS = "▁▂▃▄▅▆▇█"
 
@@ -50,6 +54,12 @@ def status(state: Status) -> Text:
     """Such as `● running`."""
     mark, style = STATES[state]
     return Text.assemble((f"{mark} {status_word(state)}", f"bold {style}"))
+
+
+def tests(word: str) -> Text:
+    """Such as `✓ passed`, from `standings.tests_word`."""
+    mark, style = _TESTS.get(word, ("✗", BAD))
+    return Text.assemble((f"{mark} {word}", style))
 
 
 def agent_style(agents: list[str], name: str) -> str:

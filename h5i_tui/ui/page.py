@@ -1,6 +1,6 @@
 """What the screens around the run have in common: a heading, framed panes and a way back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from rich.text import Text
@@ -71,6 +71,9 @@ class Page(Screen[Result | None]):
         yield from self.panes()
         yield self.key_line
 
+    def on_mount(self) -> None:
+        self.app.clear_notifications()  # They were about the screen below.
+
     def action_back(self) -> None:
         self.dismiss()
 
@@ -113,15 +116,22 @@ class TextScreen(Page[None]):
         super().__init__()
         self.heading.show(look.label(title, look.STRONG))
         self.key_line.show([("/", "search"), ("y", "copy"), *BACK_HINTS])
-        self._lines = lines
+        self._text = Prose()
+        self._text.update(lines)
 
     def panes(self) -> ComposeResult:
-        yield TextView(self._lines, classes="framed")
+        yield self._text
 
 
 def fact(name: str, *parts: Text | str) -> Text:
     """A line of a table of two columns."""
     return Text.assemble((f"{name:<9}", look.MUTED), look.joined(*parts))
+
+
+def section(title: str, lines: Iterable[Text]) -> list[Text]:
+    """Nothing, if the lines are empty."""
+    body = list(lines)
+    return [Text(), look.label(title, f"bold {look.ACCENT}"), *body] if any(body) else []
 
 
 def indented(lines: Sequence[Text], by: int = 2) -> list[Text]:

@@ -2,12 +2,14 @@
 
 import re
 import shlex
+from base64 import b64encode
 
 import psutil
 import pytest
 
-from tests.support.commandline import PROGRAM, CommandLine, eventually
+from tests.support.commandline import PROGRAM, CommandLine, command_runtimes, eventually
 from tests.support.journals import Story
+from tests.support.repos import git
 from tests.support.sshd import sshd
 from tests.support.terminal import Terminal, Tmux
 
@@ -106,3 +108,23 @@ def test_no_color_sends_no_colour(repo, monkeypatch):
         terminal.until("red words")
     codes = b";".join(re.findall(rb"\x1b\[([0-9;]*)m", terminal.output)).split(b";")
     assert {int(code or 0) for code in codes} <= {0, 1, 2, 4, 7, 39, 49}
+
+
+def test_a_shell_takes_the_terminal_and_gives_it_back_and_copying_uses_osc_52(repo, configure):
+    configure(command_runtimes(editor="echo two > a.txt"))
+    job = "--task", "Count on", "--agent", "editor", "--isolation", "workspace", "--run", "job"
+    with CommandLine(repo) as h5i:
+        h5i("run", *job, "--gate", "--detach")
+        h5i.at_gate("job")
+        with Terminal(attach(repo, "job")) as terminal:
+            terminal.until("review")
+            terminal.send("y")
+            terminal.until(f"\x1b]52;c;{b64encode(b'gate#1').decode()}")
+            terminal.send("!")
+            terminal.until("(editor)")
+            terminal.send("echo three > b.txt; exit\n")
+            terminal.until("You changed b.txt")
+            terminal.send("y\n")
+            terminal.until("Your edits are submitted")
+        revision = h5i.state("job").latest_submission()
+    assert git(repo, "show", f"{revision.commit_oid}:b.txt") == "three"

@@ -4,6 +4,7 @@ import pytest
 
 from h5i_tui.control.runs import open_run
 from h5i_tui.model import events
+from h5i_tui.sandbox.hosts import remembered_hosts
 from h5i_tui.ui.run.limits import parse_amount
 from tests.support.cockpit import cockpit
 from tests.support.journals import Story, busy_run
@@ -68,6 +69,27 @@ async def test_cancel_names_the_turn_and_enter_alone_declines(repo):
         await user.presses("ctrl+d")
         await user.chooses("Cancel work/mira#2")
     assert [command.key for command in story.state.commands] == ["work/mira#2"]
+
+
+async def test_a_host_allowed_for_the_repository_is_kept_for_later_runs(repo):
+    story = busy_run(repo)
+    async with cockpit(repo, story.run) as user:
+        await user.clicks("example.org:443 refused", times=2)
+        await user.chooses("for this repository")
+    assert "example.org:443" in remembered_hosts(repo)
+
+
+async def test_the_mouse_reaches_tabs_steps_keys_and_the_scrubber(repo):
+    story = busy_run(repo)
+    async with cockpit(repo, story.run) as user:
+        await user.clicks("verify  score")
+        assert user.sees("FAILED") and not user.sees("pytest tests/cli")
+        await user.clicks("work/claude#1", times=2)
+        assert user.sees("Make expired tokens")
+        await user.clicks("esc back")
+        await user.clicks("R replay")
+        await user.clicks("━" * 100)
+        assert user.sees(f" 1/{story.state.length}")
 
 
 async def test_readonly_changes_nothing(repo):

@@ -134,7 +134,7 @@ async def test_the_limit_that_runs_out_first_says_when(repo, monkeypatch):
     for _ in range(4):
         story.spends("work/a#1", "a", 60, cost_usd=0.75)
     async with cockpit(repo, story.run) as user:
-        assert "+$0.75/min  ~9m left" in user.line_with("$3.00 / $10")
+        assert "+$0.75/min   ~9m left" in user.line_with("$3.00 / $10")
         assert user.screen.count(" left") == 1
 
 

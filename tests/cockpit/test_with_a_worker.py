@@ -3,7 +3,7 @@
 from h5i_tui.control import share
 from h5i_tui.control.runs import Repository
 from tests.support.cockpit import cockpit
-from tests.support.commandline import CommandLine
+from tests.support.commandline import CommandLine, command_runtimes
 from tests.support.journals import Story
 from tests.support.repos import git
 
@@ -29,6 +29,30 @@ async def test_a_failed_step_is_retried_from_the_cockpit(repo):
             await user.presses("r")
             await user.chooses("Run it again")
             await user.waits_for("✓ finished")
+
+
+SPENDS = """echo '{"cost_usd": 2}' >> "$H5I_USAGE"; echo two > a.txt"""
+
+
+async def test_a_budget_stop_is_raised_and_resumed_and_the_work_tested_again(repo, configure):
+    configure(f"[budget]\ncost_usd = 1\n{command_runtimes(spender=SPENDS)}")
+    job = "--task", "Count on", "--agent", "spender", "--isolation", "workspace", "--run", "job"
+    with CommandLine(repo) as h5i:
+        h5i("run", *job, "--headless", status=3)
+        async with cockpit(repo, "job", size=(40, 14)) as user:
+            assert user.sees("Stopped at its cost limit") and user.sees("b raise it")
+            await user.presses("b", "9", "enter")
+            await user.chooses("No, go back")
+            assert user.sees("has been raised") and user.sees("$2.00 / $9")
+            await user.presses("i", "r")
+            await user.chooses("Resume it")
+            h5i.state("job", lambda opened: opened.status in ("finished", "waiting"))
+            await user.presses("enter", "V")
+            await user.types("grep -q two a.txt")
+            await user.presses("enter")
+            assert user.sees("Tested and judged again")
+        [check] = h5i.state("job").verifications.values()
+        assert check.tests_passed and "a.txt" in " ".join(check.command)
 
 
 async def test_an_answer_reads_not_pushed_until_a_sync_takes_it_to_the_server(repo, tmp_path):

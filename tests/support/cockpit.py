@@ -76,6 +76,13 @@ class User:
             await self.presses("down")
         await self.presses("enter")
 
+    async def clicks(self, text, times=1):
+        """On the first place where that shows."""
+        line = self.line_with(text)
+        place = line.index(text), self.screen.splitlines().index(line)
+        await self.pilot.click(offset=place, times=times)
+        await self.settles()
+
     async def opens(self, screen):
         await self.app.push_screen(screen)
         await self.settles()

@@ -6,7 +6,6 @@ from rich.text import Text
 
 from h5i_tui.control.standings import Standing
 from h5i_tui.ui import look
-from h5i_tui.ui.gate.evidence import tests_mark
 from h5i_tui.ui.lines import LineView
 
 _STATUS = {
@@ -59,7 +58,7 @@ def _cells(one: Standing) -> list[Text]:
     return [
         Text(str(one.rank or ""), look.MUTED),
         look.label(one.name, look.MUTED if one.superseded else look.STRONG, 22),
-        tests_mark(one.verifications[-1] if one.verifications else None),
+        look.tests(one.tests),
         Text(*_STATUS[one.status]),
         Text("" if one.score is None else f"{one.score:.1f}/10", look.ACTIVE),
         Text(one.size),

@@ -1,7 +1,6 @@
 """The ranking above, and below it one tab about the selected candidate."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -12,16 +11,15 @@ from textual.binding import Binding
 from textual.widgets import Static
 
 from h5i_tui.control import standings
-from h5i_tui.control.attention import Concern, worth_a_look
 from h5i_tui.control.standings import Standing
-from h5i_tui.errors import GitFailed
 from h5i_tui.model.format import plural
-from h5i_tui.model.records import ApplyResult, Artifact
+from h5i_tui.model.records import ApplyResult
 from h5i_tui.model.state import RunState
 from h5i_tui.ui import look
 from h5i_tui.ui.app import cockpit_of
 from h5i_tui.ui.candidates import tabs
 from h5i_tui.ui.candidates.ranking import Ranking
+from h5i_tui.ui.concerns import Concerns
 from h5i_tui.ui.dialogs import Confirm, Prompt
 from h5i_tui.ui.diff.pane import DIFF_HINTS, DiffPane
 from h5i_tui.ui.feed import Feed
@@ -54,7 +52,7 @@ class CandidatesScreen(Page[None]):
         self._strip.auto_links = False
         self._ranking.border_title = "Ranking"
         self._tab = "summary"
-        self._concerns: dict[str, Sequence[Concern]] = {}
+        self._concerns = Concerns(self, feed, self._draw)
         self._drawn: RunState | None = None
 
     def panes(self) -> ComposeResult:
@@ -70,13 +68,8 @@ class CandidatesScreen(Page[None]):
         if (state := self.feed.state) is not self._drawn:
             self._drawn = state
             self._ranking.update(standings.standings(state))
-            verdict = (
-                "no verdict yet"
-                if state.verdict is None
-                else ""
-                if state.selection()
-                else "no winner"
-            )
+            undecided = "no winner" if state.verdict else "no verdict yet"
+            verdict = "" if state.selection() else undecided
             count = Text(plural(len(state.submissions), "candidate"), look.STRONG)
             self.heading.show(look.joined(count, self.feed.run, Text(verdict, look.ATTENTION)))
             self._draw()
@@ -108,11 +101,9 @@ class CandidatesScreen(Page[None]):
         self._diff.display, self._text.display = tab == "diff", tab != "diff"
         if reading and self.focused is not self._diff.files:
             self.set_focus(self._diff.view if tab == "diff" else self._text)
-        if one:
-            self._look_into(one.artifact)
         if one and tab == "diff":
             self._diff.load(self.feed.state.base, one.artifact.tree_oid)
-            self._diff.flag(self._concerns[one.artifact.id])
+            self._diff.flag(self._concerns.about(one.artifact))
         else:
             self._text.update(list(self._lines(tab, one)))
         land = [("L", "land"), ("B", "to a branch")] * self.check_action("land", ())
@@ -125,18 +116,8 @@ class CandidatesScreen(Page[None]):
         if one is None:
             return [Text("Each piece of work shows here once it is submitted.", look.MUTED)]
         if tab == "summary":
-            return tabs.summary(self.feed, one, self._concerns[one.artifact.id])
+            return tabs.summary(self.feed, one, self._concerns.about(one.artifact))
         return _TEXT_TABS[tab](self.feed.state, one)
-
-    def _look_into(self, artifact: Artifact) -> None:
-        def read() -> None:
-            with suppress(GitFailed):  # The diff says why it cannot be read.
-                self._concerns[artifact.id] = worth_a_look(self.feed.repository, state, artifact)
-                self.call_later(self._draw)
-
-        if artifact.id not in self._concerns:
-            state, self._concerns[artifact.id] = self.feed.state, ()
-            self.run_worker(read, thread=True)
 
     def check_action(self, action: str, parameters: tuple[Any, ...]) -> bool:
         if action in ("land", "branch"):
@@ -180,7 +161,7 @@ class CandidatesScreen(Page[None]):
 
     def _case(self, one: Standing) -> str:
         lines = [f"{one.size}. Tests: {one.tests}."]
-        lines += [f"! {concern.summary}" for concern in self._concerns[one.artifact.id]]
+        lines += [f"! {concern.summary}" for concern in self._concerns.about(one.artifact)]
         if self.feed.state.verdict and not one.selected:
             lines.append("! The verdict did not select it. Your pick is recorded as such.")
         return "\n".join(lines)

@@ -8,14 +8,13 @@ from rich.text import Text
 from h5i_tui.control import standings
 from h5i_tui.control.attention import Concern
 from h5i_tui.control.standings import Standing
-from h5i_tui.control.summary import branch_commands
 from h5i_tui.model import format as fmt
 from h5i_tui.model.state import RunState
 from h5i_tui.ui import look
+from h5i_tui.ui.concerns import concern_lines
 from h5i_tui.ui.feed import Feed
-from h5i_tui.ui.gate.evidence import concern_lines, tests_mark
-from h5i_tui.ui.page import fact, indented
-from h5i_tui.ui.run.detail import section
+from h5i_tui.ui.page import fact, indented, section
+from h5i_tui.ui.run.overview import landing_lines
 
 
 def summary(feed: Feed, one: Standing, concerns: Sequence[Concern]) -> Iterator[Text]:
@@ -33,16 +32,13 @@ def summary(feed: Feed, one: Standing, concerns: Sequence[Concern]) -> Iterator[
             fmt.cost(spend) if spend else "",
         )
     check = one.verifications[-1] if one.verifications else None
-    yield fact("tests", tests_mark(check), look.label(shlex.join(check.command) if check else ""))
+    yield fact(
+        "tests", look.tests(one.tests), look.label(shlex.join(check.command) if check else "")
+    )
     if one.remark:
         yield fact("standing", look.label(one.remark, limit=2000))
     yield from concern_lines(concerns)
-    if landed := one.landed:
-        lines = [look.label(standings.landing(landed), look.GOOD)]
-        if landed.branch and state.created and landed.branch != state.created.branch:
-            commands = branch_commands(feed.repository, feed.run, landed.branch)
-            lines += [look.label(command, look.ACTIVE, 1000) for command in commands]
-        yield from section("Landed", lines)
+    yield from section("Landed", landing_lines(feed, one.landed) if one.landed else ())
     yield from section("Its author says", look.lines(artifact.summary or ""))
     shown = [look.label(line, limit=2000) for line in standings.influences(state, artifact)]
     alone = "Its author was shown no rival's work." if artifact.independent else ""
@@ -65,7 +61,7 @@ def reviews(_: RunState, one: Standing) -> Iterator[Text]:
 def tests(_: RunState, one: Standing) -> Iterator[Text]:
     for check in reversed(one.verifications):
         yield look.joined(
-            tests_mark(check),
+            look.tests(standings.tests_word(check)),
             look.label(shlex.join(check.command), look.STRONG),
             f"exit {check.exit_code}" if check.exit_code else "",
             look.label(

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from h5i_tui.control import gates
-from h5i_tui.control.summary import branch_commands
 from h5i_tui.model.commit_message import draft_message
 from h5i_tui.model.events import GateAnswered, GateOpened
 from h5i_tui.model.format import plural
@@ -157,10 +156,7 @@ class Answering:
         if feed.status not in LIVE:
             lines.append("No worker is running. Resume the run (p) to act on it.")
         if answer.branch:
-            lines += [
-                "Once it has landed:",
-                *branch_commands(feed.repository, feed.run, answer.branch),
-            ]
-        self.app.notify("\n".join(lines), timeout=30 if answer.branch else None)
+            lines.append("Once it has landed, o shows how to make a pull request.")
+        self.app.notify("\n".join(lines))
         feed.refresh()
         self.answered()

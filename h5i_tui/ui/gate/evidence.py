@@ -9,22 +9,16 @@ from h5i_tui.control import standings
 from h5i_tui.control.attention import Concern
 from h5i_tui.model import format as fmt
 from h5i_tui.model.events import Commented, GateAnswered, GateOpened
-from h5i_tui.model.records import Artifact, Verification
+from h5i_tui.model.records import Artifact
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Gate
 from h5i_tui.ui import look
+from h5i_tui.ui.concerns import concern_lines
 from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.page import fact, indented
 from h5i_tui.ui.run.words import delivery
 
 _SHORT_QUESTION = 5
-_PATHS_NAMED = 4
-_TESTS = {
-    "passed": ("✓", look.GOOD),
-    "failed": ("✗", look.BAD),
-    "could not run": ("✗", look.BAD),
-    "not tested": ("!", look.ATTENTION),
-}
 
 
 def target(state: RunState) -> str | None:
@@ -33,21 +27,6 @@ def target(state: RunState) -> str | None:
     if isinstance(job, dict) and job.get("branch"):
         return str(job["branch"])
     return state.created.branch if state.created else None
-
-
-def tests_mark(check: Verification | None) -> Text:
-    word = standings.tests_word(check)
-    mark, style = _TESTS[word]
-    return Text.assemble((f"{mark} {word}", style))
-
-
-def concern_lines(concerns: Sequence[Concern]) -> Iterator[Text]:
-    for concern in concerns:
-        more = len(concern.paths) - _PATHS_NAMED
-        paths = ", ".join(concern.paths[:_PATHS_NAMED]) + f" and {more} more" * (more > 0)
-        yield Text.assemble(
-            (f"! {concern.summary}", look.ATTENTION), "  ", look.label(paths, look.MUTED, 400)
-        )
 
 
 def evidence(
@@ -61,8 +40,7 @@ def evidence(
     if is_long:
         lines.append(Text(f"All {len(question):,} lines of the question are below.", look.MUTED))
     else:
-        lines += question[1:]
-    lines += [Text()] if len(question) > 1 else []
+        lines += filter(None, question[1:])
     lines += [
         *_stakes(state, shown, artifact),
         *concern_lines(concerns),
@@ -73,8 +51,9 @@ def evidence(
     if is_long:
         lines += [Text(), *question]
     if artifact and artifact.summary:
-        said = look.label(f"{artifact.owner_agent} says:", look.MUTED)
-        lines += [Text(), said, *indented(look.lines(artifact.summary))]
+        first, *rest = look.lines(artifact.summary)
+        said = Text.assemble(look.label(artifact.owner_agent, look.ACCENT), ": ", first)
+        lines += [*[Text()] * is_long, fact("summary", said), *indented(rest, 9)]
     return lines
 
 
@@ -123,7 +102,7 @@ def _tests(state: RunState, artifact: Artifact) -> Iterator[Text]:
     check, before = state.verification_of(artifact), standings.baseline(state)
     yield fact(
         "tests",
-        Text.assemble(tests_mark(check), " on this tree"),
+        Text.assemble(look.tests(standings.tests_word(check)), " on this tree"),
         look.label(shlex.join(check.command) if check else "", limit=80),
         "sealed" if check and check.sealed else "",
         look.label(f"{standings.tests_word(before)} on the base" if before else "", look.MUTED),

@@ -1,7 +1,5 @@
 """Lays out a gate. Where there is no room for all of it, the diff is a second page."""
 
-from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from rich.text import Text
@@ -10,15 +8,14 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.widget import Widget
 
-from h5i_tui.control.attention import Concern, worth_a_look
 from h5i_tui.control.summary import describe_verification
-from h5i_tui.errors import GitFailed
 from h5i_tui.model.events import GateOpened
-from h5i_tui.model.format import age, plural
+from h5i_tui.model.format import plural
 from h5i_tui.model.records import Artifact, Verification
 from h5i_tui.model.state import RunState
 from h5i_tui.ui import look
 from h5i_tui.ui.app import cockpit_of
+from h5i_tui.ui.concerns import Concerns
 from h5i_tui.ui.diff.pane import DIFF_HINTS, DiffPane
 from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.gate.answering import Answering
@@ -26,8 +23,7 @@ from h5i_tui.ui.gate.evidence import asks_the_same, evidence
 from h5i_tui.ui.gate.menu import AnswerMenu, Offer
 from h5i_tui.ui.keys import Hint
 from h5i_tui.ui.page import BACK_HINTS, Page, Prose, TextScreen
-
-_ALL_AT_ONCE_FROM = (100, 28)
+from h5i_tui.ui.run.words import waited
 
 
 class GateScreen(Page[None]):
@@ -65,7 +61,7 @@ class GateScreen(Page[None]):
         self._evidence.border_title, self._menu.border_title = "Question", "Your answer"
         self._current: Widget = self._menu
         self._answering: Answering | None = None
-        self._concerns: Sequence[Concern] = ()
+        self._concerns = Concerns(self, feed, self._draw)
         self._drawn: RunState | None = None
         self._zoomed = False
 
@@ -120,29 +116,12 @@ class GateScreen(Page[None]):
         state, app = self.feed.state, cockpit_of(self)
         shown = state.gates[self._key].opened
         self._answering = Answering(app, self.feed, shown, self._drafted, self._answered)
-        self._concerns = ()
         if shown.tree:
             self._diff.load(state.base, shown.tree)
         self._draw()
 
     def on_diff_pane_opened(self) -> None:
-        state, artifact = self.feed.state, self._artifact
-
-        def look_into(artifact: Artifact) -> None:
-            with suppress(GitFailed):  # The diff says why it cannot be read.
-                self.call_later(
-                    self._flag, artifact, worth_a_look(self.feed.repository, state, artifact)
-                )
-
         self._drafted()
-        if artifact and self._diff.view.count:
-            self.run_worker(lambda: look_into(artifact), thread=True)
-
-    def _flag(self, artifact: Artifact, concerns: Sequence[Concern]) -> None:
-        if artifact == self._artifact:
-            self._concerns = concerns
-            self._diff.flag(concerns)
-            self._draw()
 
     def _drafted(self) -> None:
         if self._answering:
@@ -160,16 +139,20 @@ class GateScreen(Page[None]):
         self._draw_heading()
         if answering := self._answering:
             message = answering.message if self._can_answer else ""
-            self._evidence.update(evidence(self.feed, answering.shown, self._concerns, message))
+            # Not before the diff is in: finding them would hold up its first paint.
+            artifact = self._artifact if self._diff.view.count else None
+            concerns = self._concerns.about(artifact) if artifact else ()
+            self._diff.flag(concerns)
+            self._evidence.update(evidence(self.feed, answering.shown, concerns, message))
             self._menu.offer(self._offers(answering))
         self._arrange()
 
     def _draw_heading(self) -> None:
         gate = self.feed.state.gates.get(self._key)
         state = gate.state if gate else "queued"
-        waited = f"waiting {age(self.feed.now - gate.opened.at)}" if gate else ""
+        waiting = f"waiting {waited(self.feed.since(gate.opened.at))}" if gate else ""
         name = Text.assemble(look.glyph(state), " ", look.label(self._key, look.STRONG))
-        self.heading.show(look.joined(name, self.feed.run, waited if state == "open" else state))
+        self.heading.show(look.joined(name, self.feed.run, waiting if state == "open" else state))
 
     def _offers(self, answering: Answering) -> list[Offer]:
         gate = self.feed.state.gates.get(self._key)
@@ -185,7 +168,7 @@ class GateScreen(Page[None]):
 
     def _arrange(self) -> None:
         width, height = self.app.size
-        paged = self._zoomed or width < _ALL_AT_ONCE_FROM[0] or height < _ALL_AT_ONCE_FROM[1]
+        paged = self._zoomed or width < look.ROOMY[0] or height < look.ROOMY[1]
         reading = self._current in self._diff.children and self._has_diff
         self.set_class(paged and reading, "-reading")
         self.set_class(not reading if paged else not self._has_diff, "-asking")

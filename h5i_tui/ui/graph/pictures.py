@@ -12,14 +12,14 @@ from h5i_tui.flows.graph import Graph
 from h5i_tui.flows.progress import FlowProgress
 from h5i_tui.flows.spec import Edge
 from h5i_tui.model import format as fmt
-from h5i_tui.model import trace
+from h5i_tui.model import outcome, trace
 from h5i_tui.model.steps import Step
 from h5i_tui.model.text import one_line
 from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.graph.layout import GAP, Link
-from h5i_tui.ui.run.words import step_state
+from h5i_tui.ui.run.words import BOOKKEEPING, step_state
 
-BOOKKEEPING = ("hire", "freeze", "observe", "sleep")
+NOT_DRAWN = (*BOOKKEEPING, "freeze", "sleep")
 
 _LONGEST_TITLE = 26
 _LONGEST_LINK = 12
@@ -57,7 +57,8 @@ def of_steps(feed: Feed, steps: Sequence[Step], edges: Iterable[trace.Edge], wid
             inputs[target][source] = "influence" if via else "data"
     layers: dict[int, list[Node]] = defaultdict(list)
     for step, layer in zip(steps, _layers(steps, inputs), strict=True):
-        facts = " ".join([trace.outcome(feed.state, step), *trace.price(step)[1:]])
+        spent = [fmt.cost(step.spend)] * bool(step.spend.tokens or step.spend.cost_usd)
+        facts = " ".join([outcome.brief(feed.state, step), *spent])
         title, state = one_line(step.key, _LONGEST_TITLE), step_state(feed, step)
         layers[layer].append(
             Node(step.key, layer, state, title, one_line(facts, _LONGEST_TITLE), (step.key,))

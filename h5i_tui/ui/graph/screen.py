@@ -10,17 +10,16 @@ from textual.containers import Horizontal
 
 from h5i_tui.flows.progress import FlowProgress, flow_progress
 from h5i_tui.model import format as fmt
-from h5i_tui.model import trace
+from h5i_tui.model import outcome, trace
 from h5i_tui.model.state import RunState
 from h5i_tui.ui import look
 from h5i_tui.ui.dialogs import Pick
 from h5i_tui.ui.feed import Feed
-from h5i_tui.ui.gate import GateScreen
 from h5i_tui.ui.graph import pictures
 from h5i_tui.ui.graph.pictures import Node
 from h5i_tui.ui.graph.view import KINDS, GraphView
-from h5i_tui.ui.page import BACK_HINTS, Page, Prose
-from h5i_tui.ui.run.detail import StepPage, section
+from h5i_tui.ui.page import BACK_HINTS, Page, Prose, section
+from h5i_tui.ui.run.detail import step_page
 from h5i_tui.ui.run.words import step_state
 
 _PAGE = 600
@@ -104,9 +103,7 @@ class GraphScreen(Page[None]):
         self.on_line_view_moved()
 
     def _page_of_steps(self) -> tuple[pictures.Picture, str]:
-        steps = [
-            one for one in self.feed.state.steps.values() if one.op not in pictures.BOOKKEEPING
-        ]
+        steps = [one for one in self.feed.state.steps.values() if one.op not in pictures.NOT_DRAWN]
         self._pages_back = max(0, min(self._pages_back, (len(steps) - 1) // _PAGE))
         stop = len(steps) - self._pages_back * _PAGE
         start = max(0, stop - _PAGE)
@@ -137,7 +134,7 @@ class GraphScreen(Page[None]):
             yield from map(self._step_line, node.steps)
             return
         step = self.feed.state.steps[node.id]
-        yield look.joined(look.label(trace.outcome(self.feed.state, step)), *trace.price(step))
+        yield look.joined(look.label(outcome.brief(self.feed.state, step)), *outcome.price(step))
         yield from section(
             "Error", look.lines(step.failure.message[:2000] if step.failure else "", look.BAD)
         )
@@ -153,7 +150,7 @@ class GraphScreen(Page[None]):
 
     def _step_line(self, key: str) -> Text:
         step = self.feed.state.steps[key]
-        came_to = look.label(trace.outcome(self.feed.state, step), look.MUTED)
+        came_to = look.label(outcome.brief(self.feed.state, step), look.MUTED)
         return look.joined(
             look.glyph(step_state(self.feed, step)), look.label(key), came_to, by=" "
         )
@@ -168,11 +165,7 @@ class GraphScreen(Page[None]):
             self._open(keys[0])
 
     def _open(self, key: str) -> None:
-        feed = self.feed
-        is_gate = key in feed.state.gates
-        self.app.push_screen(
-            GateScreen(feed, key) if is_gate else StepPage(feed, feed.state.steps[key])
-        )
+        self.app.push_screen(step_page(self.feed, key))
 
     def check_action(self, action: str, parameters: tuple[Any, ...]) -> bool:
         if action == "leaf":

@@ -17,6 +17,7 @@ from h5i_tui.ui.run.pane import ListPane, Row
 
 _DOING = {"revise": "revising", "review": "reviewing", "reflect": "reflecting", "ask": "answering"}
 _NEEDS_FOR_BOTH_WORDS = 48
+_MANY = 5
 
 
 def turns(feed: Feed) -> dict[str, Step]:
@@ -69,14 +70,15 @@ class AgentsPane(ListPane):
         while len(widths) > 4 and sum(widths) + 2 * len(widths) - 2 > width:
             widths.pop()
         gap = "  " if sum(widths) + 2 * len(widths) - 2 <= width else " "
-        # Those in trouble come first, since twenty agents do not all fit.
-        for name in sorted(table, key=lambda name: name not in troubled):
+        # Twenty agents do not all fit, so those in trouble come first, then those at work.
+        at_work = current if len(table) >= _MANY else {}
+        for name in sorted(table, key=lambda name: (name not in troubled, name not in at_work)):
             cells = enumerate(zip(table[name], widths, strict=False))
             fitted = (look.fit(cell, size, right=at == 2) for at, (cell, size) in cells)
             yield Row(Text(gap).join(fitted), name)
 
     def summary(self) -> Text:
-        if self.feed.moment.worker_lost or len(self.feed.state.agents) < 5:
+        if self.feed.moment.worker_lost or len(self.feed.state.agents) < _MANY:
             return Text()
         doing = Counter(step.activity for step in turns(self.feed).values())
         counts = (f"{number} {activity}" for activity, number in doing.items())

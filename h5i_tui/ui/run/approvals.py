@@ -1,18 +1,16 @@
 """What waits for a person, and what became of their last answers and messages."""
 
 from collections.abc import Iterable
-from contextlib import suppress
-from functools import partial
 
 from rich.text import Text
 
-from h5i_tui.errors import OrchestraError
 from h5i_tui.model import format
 from h5i_tui.model.events import Command, GateAnswered, HostRefused, MessageSent, TaskAmended
 from h5i_tui.model.records import Artifact
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Gate
 from h5i_tui.ui import look
+from h5i_tui.ui.concerns import Concerns
 from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.keys import Hint
 from h5i_tui.ui.lines import wrap
@@ -24,11 +22,10 @@ _RECENT = 2
 
 class ApprovalsPane(ListPane):
     number, heading = 4, "Approvals"
-    empty = "Nothing is waiting for you."
 
     def __init__(self, feed: Feed, *, id: str) -> None:
         super().__init__(feed, id=id)
-        self._concerns: dict[str, list[str]] = {}
+        self._concerns = Concerns(self, feed, self.draw)
 
     @property
     def needs_attention(self) -> bool:
@@ -40,6 +37,8 @@ class ApprovalsPane(ListPane):
 
     def rows(self, width: int) -> Iterable[Row]:
         gates, refusals, recent = self.feed.state.open_gates(), self._refusals(), self._recent()
+        is_stuck = self.feed.status in ("stopped", "lost", "failed")
+        self.empty = "No gate is open." if is_stuck else "Nothing is waiting for you."
         self.set_class(bool(gates), "-waiting")
         for gate in gates:
             yield from (Row(text, gate) for text in self._gate(gate, width))
@@ -83,30 +82,13 @@ class ApprovalsPane(ListPane):
         if artifact := state.submissions.get(gate.opened.artifact or ""):
             size = format.change(artifact.files_changed, artifact.insertions, artifact.deletions)
             facts.append(look.joined(_tested(state, artifact), size))
-            if concerns := self._concerns_about(artifact):
-                facts.append(
-                    look.joined(
-                        *(look.label(f"! {one}", look.ATTENTION) for one in concerns), by="  "
-                    )
-                )
+            found = self._concerns.about(artifact)
+            if marks := [look.label(f"! {one.summary}", look.ATTENTION) for one in found]:
+                facts.append(look.joined(*marks, by="  "))
         if choices := gate.opened.choices:
             facts.append(look.label(f"one of: {', '.join(choices)}", look.MUTED))
         for fact in facts:
             yield from (Text.assemble("  ", row) for row in wrap(fact, width - 2))
-
-    def _concerns_about(self, artifact: Artifact) -> list[str]:
-        if artifact.id not in self._concerns:
-            self._concerns[artifact.id] = []
-            self.run_worker(partial(self._look_over, self.feed.state, artifact), thread=True)
-        return self._concerns[artifact.id]
-
-    def _look_over(self, state: RunState, artifact: Artifact) -> None:
-        from h5i_tui.control.attention import worth_a_look
-
-        with suppress(OrchestraError):  # The gate itself says why its diff cannot be read.
-            found = worth_a_look(self.feed.repository, state, artifact)
-            self._concerns[artifact.id] = [concern.summary for concern in found]
-            self.call_later(self.draw)
 
     def _deed(self, command: Command) -> Text:
         match command:

@@ -6,7 +6,7 @@ from h5i_tui.ui.feed import LIVE, Feed
 from h5i_tui.ui.keys import Hint
 from h5i_tui.ui.run.agents import AgentsPane
 from h5i_tui.ui.run.approvals import ApprovalsPane
-from h5i_tui.ui.run.budget import BudgetPane
+from h5i_tui.ui.run.budget import BudgetPane, limit_hit
 from h5i_tui.ui.run.journal import JournalPane
 from h5i_tui.ui.run.ladder import LadderPane
 from h5i_tui.ui.run.logs import LogsPane
@@ -18,6 +18,7 @@ BINDINGS: list[BindingType] = [
     Binding("a", "gate", "Review the open gate"),
     Binding("c", "candidates", "Candidates: compare and land"),
     Binding("v", "graph", "Graph of the run"),
+    Binding("o", "overview", "Overview: task, answer, notes"),
     Binding("i", "runs", "All runs, those that need you first"),
     Binding("escape", "back", "Back"),
     Binding("m", "steer('message')", "Message an agent"),
@@ -49,9 +50,12 @@ BINDINGS: list[BindingType] = [
 
 def live_hints(feed: Feed, pane: Pane, zoom: str) -> list[Hint]:
     """The most useful first, since a narrow terminal shows only those."""
+    if not feed.loaded:
+        return [("?", "keys"), ("q", "detach")]
     state, status, steers = feed.state, feed.status, not feed.readonly
     offered = [
         (("a", "gate"), state.open_gates()),
+        (("b", "budget"), steers and limit_hit(feed)),
         *((hint, True) for hint in pane.hints),
         (("m", "message"), steers and status in LIVE),
         (
@@ -62,6 +66,7 @@ def live_hints(feed: Feed, pane: Pane, zoom: str) -> list[Hint]:
         (("c", "candidates"), state.submissions),
         (("v", "graph"), True),
         (("R", "replay"), True),
+        (("o", "overview"), True),
         (("+", zoom), zoom),
         (("i", "runs"), True),
     ]

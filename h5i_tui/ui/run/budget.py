@@ -44,7 +44,18 @@ def standing(feed: Feed, measure: Measure) -> Text:
 
 
 def nearest_limit(feed: Feed) -> Measure:
-    return max(["cost_usd", *feed.state.limits], key=lambda measure: share_used(feed, measure))
+    """Cost, while next to nothing of any other is used."""
+    shares = {measure: share_used(feed, measure) for measure in feed.state.limits}
+    return max(["cost_usd", *shares], key=lambda measure: round(shares.get(measure, 0), 2))
+
+
+def limit_hit(feed: Feed) -> Measure | None:
+    """The limit that stopped the run, until it is raised."""
+    hit = feed.state.budget_hit
+    for measure, limit in feed.state.limits.items():
+        if hit and hit.budget == measure and (limit <= hit.limit or share_used(feed, measure) >= 1):
+            return measure
+    return None
 
 
 def _spent_by(state: RunState, measure: Measure, seconds: float) -> float:
@@ -101,9 +112,10 @@ class BudgetPane(ListPane):
                 " ",
                 look.fit(standing(self.feed, measure), amounts),
             )
-            for extra in self._trend(measure):
-                if row.cell_len + 2 + extra.cell_len <= width:
-                    row = look.joined(row, extra, by="  ")
+            trend = self._trend(measure)
+            while row.cell_len + sum(2 + extra.cell_len for extra in trend) > width and trend:
+                del trend[min(1, len(trend) - 1)]  # The rate and the time left outlast the sparks.
+            row = look.joined(row, *trend, by="  ")
             yield Row(row)
         if late := [name for name, seat in state.agents.items() if not seat.reports_usage_live]:
             note = f"Counted only when a turn ends: {', '.join(late)}"
@@ -113,11 +125,7 @@ class BudgetPane(ListPane):
 
     def _trend(self, measure: Measure) -> list[Text]:
         state, now = self.feed.state, self.feed.now
-        if (
-            (hit := state.budget_hit)
-            and hit.budget == measure
-            and share_used(self.feed, measure) >= 1
-        ):
+        if measure == limit_hit(self.feed):
             return [look.label("limit hit", f"bold {look.BAD}")]
         if state.ticking_since is None or self.feed.moment.worker_lost:
             return []
@@ -126,11 +134,11 @@ class BudgetPane(ListPane):
         if any(rates):
             per_minute = format.amount(measure, max(0.0, sum(rates)) / _SPARKS * 60)
             trend += [
-                Text(f"+{per_minute}/min".ljust(10)),
+                Text(f"+{per_minute}/min".ljust(11)),
                 look.label(look.sparkline(rates), look.ACTIVE),
             ]
         if left and left.get(measure) == min(left.values()):  # Only the first to run out says so.
-            trend.insert(1, Text(f"~{format.age(left[measure])} left"))
+            trend.append(Text(f"~{format.age(left[measure])} left"))
         return trend
 
     def _breakdown(self) -> Iterable[Text]:

@@ -10,18 +10,25 @@ from textual.binding import Binding
 from h5i_tui.model import format
 from h5i_tui.model.events import Failure, MergeFileSettled
 from h5i_tui.model.logline import LogLine
-from h5i_tui.model.records import Artifact
+from h5i_tui.model.outcome import candidate, is_paid, verification
 from h5i_tui.model.steps import Step
 from h5i_tui.model.text import safe
 from h5i_tui.ui import look
 from h5i_tui.ui.feed import Feed
-from h5i_tui.ui.lines import TextView
-from h5i_tui.ui.page import BACK_HINTS, Page, TextScreen
+from h5i_tui.ui.page import BACK_HINTS, Page, Prose, TextScreen, section
 from h5i_tui.ui.run import words
 from h5i_tui.ui.run.ladder import climb, standing
 
 _DIFF_STYLES = {"+": look.GOOD, "-": look.BAD, "@": look.ACTIVE}
 _MARKERS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
+
+
+def step_page(feed: Feed, key: str) -> Page[None]:
+    """The page of a gate is the gate itself."""
+    from h5i_tui.ui.gate import GateScreen
+
+    is_gate = key in feed.state.gates
+    return GateScreen(feed, key) if is_gate else StepPage(feed, feed.state.steps[key])
 
 
 class StepPage(Page[None]):
@@ -31,9 +38,9 @@ class StepPage(Page[None]):
         super().__init__()
         self.feed, self._key = feed, step.key
         self._shown: Step | None = None
-        self._view = TextView(classes="framed")
+        self._view = Prose()
         self.heading.show(look.label(step.key, look.STRONG), look.label(feed.run, look.MUTED))
-        diff = [("d", "diff")] * bool(_artifact(feed, step))
+        diff = [("d", "diff")] * bool(candidate(feed.state, step))
         self.key_line.show([*diff, ("/", "search"), ("y", "copy"), *BACK_HINTS])
 
     def panes(self) -> ComposeResult:
@@ -51,22 +58,11 @@ class StepPage(Page[None]):
     def action_diff(self) -> None:
         from h5i_tui.ui.diff import DiffScreen
 
-        if artifact := self._shown and _artifact(self.feed, self._shown):
+        if artifact := self._shown and candidate(self.feed.state, self._shown):
             base, commit = self.feed.state.base, artifact.commit_oid
             self.app.push_screen(DiffScreen(self.feed.repository, base, commit, artifact.id))
         else:
             self.notify("This step has no candidate.")
-
-
-def _artifact(feed: Feed, step: Step) -> Artifact | None:
-    """The candidate that the step made, tested or landed."""
-    result = step.result if isinstance(step.result, dict) and step.op != "step" else {}
-    return feed.state.submissions.get(str(result.get("submission_id") or result.get("id")))
-
-
-def section(title: str, lines: Iterable[Text]) -> list[Text]:
-    body = list(lines)
-    return [Text(), look.label(title, f"bold {look.ACCENT}"), *body] if any(body) else []
 
 
 def _step_lines(feed: Feed, step: Step) -> Iterable[Text]:
@@ -76,7 +72,7 @@ def _step_lines(feed: Feed, step: Step) -> Iterable[Text]:
             yield Text.assemble((f"{name:<10}", look.MUTED), shown)
     if step.failure:
         yield from section("Error", _failure(step.failure))
-    if check := words.verification(feed.state, step):
+    if check := verification(feed.state, step):
         yield from section("Why it failed", look.lines(check.failure or "", look.BAD))
         yield from section("Output", look.lines(check.output, colour=True))
     for number, prompt in enumerate(step.prompts):
@@ -101,16 +97,16 @@ def _facts(feed: Feed, step: Step) -> Iterable[tuple[str, Text | str]]:
     yield "Time", look.joined(f"started {format.clock(step.started_at)}", took)
     yield "Agent", " · ".join(filter(None, [step.agent, step.model]))
     yield "Asked by", step.by or ""
-    if spend.turns or spend.tokens or spend.cost_usd is not None:
+    if is_paid(step) and not step.reused:
         tokens = f"{format.count(spend.tokens)} tokens ({format.count(spend.output_tokens)} out)"
         yield (
             "Spend",
             look.joined(format.cost(spend), tokens, format.plural(spend.tool_calls, "tool call")),
         )
-    if artifact := _artifact(feed, step):
+    if artifact := candidate(feed.state, step):
         size = format.change(artifact.files_changed, artifact.insertions, artifact.deletions)
         yield "Candidate", look.joined(look.label(artifact.id), size, look.hint("d", "diff"))
-    if check := words.verification(feed.state, step):
+    if check := verification(feed.state, step):
         yield "Command", look.joined(look.label(" ".join(check.command)), words.outcome(feed, step))
     yield "Uses", ", ".join(step.uses)
 

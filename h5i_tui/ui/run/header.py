@@ -1,4 +1,4 @@
-"""The lines above the panes: where the run stands, and the one thing to do about it."""
+"""The lines above the panes: where the run stands, and which pane is in front."""
 
 from collections.abc import Sequence
 
@@ -9,12 +9,11 @@ from textual.widget import Widget
 from h5i_tui.model import format
 from h5i_tui.ui import look
 from h5i_tui.ui.feed import LIVE, Feed
-from h5i_tui.ui.lines import wrap
 from h5i_tui.ui.run import words
 from h5i_tui.ui.run.budget import nearest_limit, share_used, standing
 from h5i_tui.ui.run.pane import Pane
 
-_MOST_BANNER_ROWS = 3
+_SHORTEST_TASK = 16
 
 
 class Bar(Widget):
@@ -41,10 +40,12 @@ class Bar(Widget):
 def headline(feed: Feed, width: int, *, single: bool, others: int) -> Text:
     """As many parts as fit, chosen by their rank."""
     state, created = feed.state, feed.state.created
-    name = look.label(feed.run, look.STRONG, limit=max(8, width // 4))
+    name = look.label(feed.run, look.STRONG, limit=max(12, width // 4))
     if not feed.loaded:
         return name
     gates = len(state.open_gates())
+    if width < 60 and gates == 1 and feed.status == "waiting":
+        gates = 0  # The state says as much.
     waiting = f"◆ {gates}" if width < 60 else f"◆ {format.plural(gates, 'gate')}"
     base = f"{created.branch or 'base'}@{created.base[:7]}" if created else ""
     mode = "REPLAY" if feed.replaying else "read-only" if feed.readonly else ""
@@ -71,7 +72,9 @@ def headline(feed: Feed, width: int, *, single: bool, others: int) -> Text:
         if part and part.cell_len + 2 <= room:
             kept.add(id(part))
             room -= part.cell_len + 2
-    left = (part for _, part in ranked if id(part) in kept and part is not elsewhere)
+    left = [part for _, part in ranked if id(part) in kept and part is not elsewhere]
+    if created and room >= _SHORTEST_TASK and created.title != feed.run:
+        left.append(look.label(created.title or "", limit=room - 4))
     right = elsewhere if id(elsewhere) in kept else Text()
     return look.spread(look.joined(*left, by="  "), right, width)
 
@@ -101,56 +104,11 @@ def _others(count: int, width: int) -> Text:
     if not count:
         return Text()
     need = f"{format.plural(count, 'other run')} {'needs' if count == 1 else 'need'} you"
-    return Text.assemble(
-        (need if width > 100 else f"+{count} runs", look.ATTENTION), (" i", look.KEY)
+    text = Text.assemble(
+        (need if width > 100 else f"+{count} waiting", look.ATTENTION), (" i", look.KEY)
     )
-
-
-def banner(feed: Feed, width: int, *, gate_is_hidden: bool) -> Sequence[Text]:
-    """Why the run is not simply running, and the key that moves it on."""
-    text, style, hints = _news(feed, gate_is_hidden)
-    if not text:
-        return []
-    keys = look.joined(*(look.hint(*hint) for hint in hints), by="  ")
-    if feed.readonly and hints and hints[0][0] in "pbr":
-        keys = Text()
-    news = look.label(text, style, limit=width * _MOST_BANNER_ROWS - keys.cell_len - 16)
-    if gate_is_hidden and feed.state.open_gates():
-        return [look.spread(news, keys, width)]
-    return wrap(look.joined(news, keys, by="  "), width)[: _MOST_BANNER_ROWS + 1]
-
-
-def _news(feed: Feed, gate_is_hidden: bool) -> tuple[str, str, list[tuple[str, str]]]:
-    state, status, resume = feed.state, feed.status, ("p", "resume")
-    if feed.error:
-        return f"{feed.error} {feed.error.remedy}", look.BAD, [("esc", "runs")]
-    if gate_is_hidden and (gates := state.open_gates()):
-        return f"◆ {gates[0].question}", f"bold {look.ATTENTION}", [("a", "review")]
-    if damage := feed.moment.damage:
-        return f"Part of the journal is unreadable: {damage[0]}", look.BAD, []
-    if status == "lost":
-        return "The worker died. Finished steps and the agents' edits are kept.", look.BAD, [resume]
-    if status == "paused":
-        return "Turns in flight finish; no new step starts.", look.ATTENTION, [("p", "continue")]
-    if status == "finished":
-        return _result(feed), look.GOOD, [("c", "candidates")] * bool(state.submissions)
-    if not state.ended:
-        return "", "", []
-    if status == "failed":
-        return f"{state.ended.reason} {state.ended.remedy}", look.BAD, [resume]
-    raise_limit = [("b", "raise the limit")] * bool(state.budget_hit)
-    return state.ended.reason or "Its work is kept.", look.ATTENTION, [*raise_limit, resume]
-
-
-def _result(feed: Feed) -> str:
-    state, created = feed.state, feed.state.created
-    if state.applied:
-        landed = state.applied[-1]
-        branch = landed.branch or (created and created.branch) or "the current branch"
-        return f"Landed {landed.submission_id} on {branch} as {landed.target_commit_oid[:7]}."
-    if (output := state.published.get("output")) is not None:
-        return f"Answer: {output}"
-    return "Nothing was landed." if state.submissions else ""
+    text.stylize(Style(meta={"@click": "screen.runs"}))
+    return text
 
 
 def pane_strip(panes: Sequence[Pane], current: Pane, width: int) -> Text:

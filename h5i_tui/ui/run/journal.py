@@ -1,13 +1,17 @@
-"""The journal: one row a step, each with a bar that shows when it ran."""
+"""The journal: each step with a bar for when it ran, and between them the resumes and notes."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from functools import partial
 
 from rich.text import Text
 from textual.actions import SkipAction
 from textual.binding import Binding
 
 from h5i_tui.model import format
+from h5i_tui.model.events import Noted
+from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Step
+from h5i_tui.model.text import safe
 from h5i_tui.ui import look
 from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.keys import Hint
@@ -17,7 +21,6 @@ from h5i_tui.ui.run.pane import Pane
 from h5i_tui.ui.run.waterfall import Waterfall
 
 _TIME, _OUTCOME, _SHORTEST_BAR, _LONGEST_KEY = 6, 9, 6, 44
-_BOOKKEEPING = ("hire", "observe")
 
 
 class JournalPane(Pane, LineView):
@@ -31,12 +34,20 @@ class JournalPane(Pane, LineView):
         super().__init__(feed, id="journal")
         self.following = True
         """The cursor keeps to the newest step until the person moves it away."""
-        self._resume_rows: list[int] = []
+        self._asides: dict[int, Noted | str] = {}
+        """By row: the score's notes, and the words that mark each resume."""
+        self._aside_rows: list[int] = []
+        self._asides_from: object = None
         self._view: object = None
         self._rows: dict[int, Text] = {}
 
     @property
-    def selected(self) -> Step | None:
+    def selected(self) -> Step | Noted | None:
+        aside = self._asides.get(self.cursor)
+        return aside if isinstance(aside, Noted) else self.step
+
+    @property
+    def step(self) -> Step | None:
         return self.step_at(self.cursor) if self.count else None
 
     @property
@@ -50,18 +61,21 @@ class JournalPane(Pane, LineView):
     def draw(self) -> None:
         state = self.feed.state
         self.empty = "No step has started yet." if self.feed.loaded else "Reading the journal…"
-        self._resume_rows = [found + earlier for earlier, (found, _) in enumerate(state.resumes)]
-        count = len(state.step_keys) + len(state.resumes)
+        if self._asides_from != (source := (state.notes, state.resumes)):
+            self._asides_from, self._asides = source, _asides(state)
+            self._aside_rows = list(self._asides)
+        count = len(state.step_keys) + len(self._asides)
         self._view = None
         self.show(count, cursor=count - 1 if self.following and count != self.count else None)
         failed = look.label(f"{len(state.failed)} failed" if state.failed else "", look.BAD)
-        self.frame(below=look.joined(look.label(format.plural(len(state.steps), "step")), failed))
+        steps = look.label(format.plural(len(state.steps), "step") if self.feed.loaded else "")
+        self.frame(below=look.joined(steps, failed))
 
     def step_at(self, index: int) -> Step | None:
-        """None for the row that marks a resume."""
+        """None for the row of a resume or a note."""
         state = self.feed.state
-        position = index - bisect_left(self._resume_rows, index)
-        if index in self._resume_rows or position >= len(state.step_keys):
+        position = index - bisect_left(self._aside_rows, index)
+        if index in self._asides or position >= len(state.step_keys):
             return None
         return state.steps[state.step_keys[position]]
 
@@ -75,6 +89,8 @@ class JournalPane(Pane, LineView):
         return self._rows.get(index) or Text()
 
     def plain(self, index: int) -> str:
+        if isinstance(note := self._asides.get(index), Noted):
+            return safe(note.text)
         step = self.step_at(index)
         return step.key if step else ""
 
@@ -94,11 +110,9 @@ class JournalPane(Pane, LineView):
         name_width = min(longest, _LONGEST_KEY, max(room * 2 // 3, min(room, 18)))
         bar_width = room - name_width - 2
         if bar_width < _SHORTEST_BAR:
-            name_width, bar_width = room, 0
+            name_width, bar_width = room - 1, 0
         waterfall = Waterfall(list(steps.values()), self.feed.now)
-        rows = {
-            index: self._resume(index, width) for index in indexes if index in self._resume_rows
-        }
+        rows = {at: _aside(self._asides[at], width - 1) for at in indexes if at in self._asides}
         for index, step in steps.items():
             bar = f" {waterfall.bar(step, bar_width)}" if bar_width else ""
             rows[index] = self._step(step, look.fit(names[index], name_width), bar)
@@ -115,16 +129,34 @@ class JournalPane(Pane, LineView):
             (bar, f"dim {look.ACCENT}" if state == "done" else style),
         )
 
-    def _resume(self, index: int, width: int) -> Text:
-        state, number = self.feed.state, self._resume_rows.index(index)
-        session = state.sessions[number - len(state.resumes)]
-        reused = format.plural(state.resumes[number][1], "step")
-        text = f"── resumed {format.clock(session.at)[:5]} · {reused} reused · $0 "
-        return Text.assemble((text.ljust(width - 1, "─"), look.MUTED))
+
+def _asides(state: RunState) -> dict[int, Noted | str]:
+    placed: list[tuple[int, float, Noted | str]] = []
+    sessions = state.sessions[len(state.sessions) - len(state.resumes) :]
+    for (found, reused), session in zip(state.resumes, sessions, strict=True):
+        when, steps = format.clock(session.at)[:5], format.plural(reused, "step")
+        placed.append((found, session.at, f"resumed {when} · {steps} reused · $0"))
+    for note in state.notes:
+        earlier = bisect_right(range(len(state.step_keys)), note.at, key=partial(_began, state))
+        placed.append((earlier, note.at, note))
+    placed.sort(key=lambda one: one[:2])
+    return {steps + asides: aside for asides, (steps, _, aside) in enumerate(placed)}
+
+
+def _began(state: RunState, position: int) -> float:
+    """A step that was tried again has lost its first start, so the one before it stands in."""
+    steps = (state.steps[state.step_keys[at]] for at in range(position, -1, -1))
+    return next((step.started_at for step in steps if step.attempts == 1), 0.0)
+
+
+def _aside(aside: Noted | str, width: int) -> Text:
+    if isinstance(aside, Noted):
+        return look.fit(look.label(f"» {aside.text}", f"italic {look.MUTED}"), width)
+    return look.fit(look.label(f"── {aside} ".ljust(width, "─"), look.MUTED), width)
 
 
 def _name(step: Step) -> Text:
-    style = look.MUTED if step.op in _BOOKKEEPING else ""
+    style = look.MUTED if step.op in words.BOOKKEEPING else ""
     if step.parent is None:
         return look.label(step.key, style)
     own = step.key.removeprefix(step.parent).lstrip("/")

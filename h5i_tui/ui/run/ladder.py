@@ -81,8 +81,9 @@ def _merge_rows(state: RunState, files: list[MergeFileSettled], width: int) -> I
 
     def row(path: Text, rung: str, remark: Text) -> Text:
         cells = look.fit(path, path_width), climb(rung)
-        has_room = width - path_width - cells[1].cell_len >= len("  read me")
-        return look.fit(look.joined(*cells, remark if has_room else "", by="  "), width)
+        has_room = path_width + cells[1].cell_len + len("    read me") <= width
+        brief = look.label("!" * (rung == "agent"), look.ATTENTION)
+        return look.fit(look.joined(*cells, remark if has_room else brief, by="  "), width)
 
     for file in conflicted:
         path = file.path if len(file.path) <= path_width else "…" + file.path[1 - path_width :]

@@ -19,7 +19,7 @@ _UNITS: dict[Measure, dict[str, float]] = {
     "seconds": {"s": 1, "m": 60, "h": 3600, "d": 86400},
     "cost_usd": {"": 1},
 }
-_EXAMPLES: dict[Measure, str] = {"cost_usd": "12.50", "tokens": "2M", "seconds": "90m or 2h"}
+_EXAMPLES: dict[Measure, str] = {"cost_usd": "12.50", "tokens": "2M", "seconds": "90m"}
 
 
 def parse_amount(measure: Measure, text: str) -> float | None:
@@ -32,7 +32,7 @@ def parse_amount(measure: Measure, text: str) -> float | None:
 class LimitsDialog(Dialog[dict[str, float]]):
     DEFAULT_CSS = """
     LimitsDialog Horizontal { height: 1; }
-    LimitsDialog Label { width: 22; }
+    LimitsDialog Label { margin-right: 1; }
     LimitsDialog Input { width: 1fr; }
     """
     BINDINGS = [
@@ -49,9 +49,13 @@ class LimitsDialog(Dialog[dict[str, float]]):
         }
 
     def fields(self) -> ComposeResult:
-        for measure, field in self._fields.items():
-            name = f"{format.MEASURE_NAMES[measure]:<6} {standing(self._feed, measure).plain}"
-            yield Horizontal(Label(name, markup=False), field)
+        names = max(len(format.MEASURE_NAMES[measure]) for measure in self._fields)
+        labels = [
+            f"{format.MEASURE_NAMES[measure]:<{names}} {standing(self._feed, measure).plain}"
+            for measure in self._fields
+        ]
+        for label, field in zip(labels, self._fields.values(), strict=True):
+            yield Horizontal(Label(label.ljust(max(map(len, labels))), markup=False), field)
 
     def on_mount(self) -> None:
         self._fields[nearest_limit(self._feed)].focus()

@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 from itertools import chain, islice
 
 import anyio
+from rich.style import Style
 from rich.text import Text
 from textual import events, work
 from textual.binding import Binding
@@ -47,6 +48,7 @@ class LogsPane(Pane):
 
     def __init__(self, feed: Feed) -> None:
         super().__init__(feed, id="logs")
+        self.auto_links = False
         self._tabs = {"": LineFilter()}
         self._tab = self._tabs[""]
         self._top: int | None = None
@@ -218,7 +220,7 @@ class LogsPane(Pane):
         self.draw()
 
     def _lay_out(self) -> None:
-        height, room = self.size.height, self.row_width
+        height, room = self.size.height, self.row_width - 1
         view = self._tab, self._top, self.size, len(self.feed.state.agents)
         is_still = self._top is not None and len(self._rows) >= height
         if self._laid_out == (wanted := (view, is_still or self._end)) and not self.feed.replaying:
@@ -235,7 +237,7 @@ class LogsPane(Pane):
     def _rows_ending(self, end: int, *, whole: bool = False) -> list[tuple[Entry, Text]]:
         """A screenful that ends there. With `whole`, its first line is not cut."""
         rows: list[tuple[Entry, Text]] = []
-        height, room = self.size.height, self.row_width
+        height, room = self.size.height, self.row_width - 1
         for entry in self.feed.log.before(end, self._tab):
             more = self._wrapped(entry, room)
             if whole and rows and len(rows) + len(more) > height:
@@ -260,7 +262,7 @@ class LogsPane(Pane):
             shown = shown[:width]
         rows = list(wrap(look.lines(shown, _STYLES.get(line.kind, ""), colour=True)[0], width))
         if len(rows) > _MOST_ROWS:
-            more = f"… {format.count(len(line.text))} characters in all; ↵ opens it"
+            more = f"… {format.count(len(line.text))} characters in all; Enter opens it"
             rows[_MOST_ROWS - 1 :] = [look.label(more, look.MUTED)]
         indent = " " * prefix.cell_len
         return [
@@ -277,4 +279,6 @@ def _tab_strip(names: tuple[str, ...], active: str, troubled: frozenset[str], wi
         )
         for name in names
     ]
+    for name, tab in zip(names, tabs, strict=True):
+        tab.stylize(Style(meta={"@click": ("screen.log_of", (name,))}))
     return look.window(tabs, names.index(active) if active in names else 0, width)

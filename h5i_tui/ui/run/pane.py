@@ -70,13 +70,13 @@ class ListPane(Pane, LineView):
 
     def draw(self) -> None:
         before = self.selected
-        self._rows = list(self.rows(self.row_width - 1))
+        self._rows = list(self.rows(self.row_width - 1)) if self.feed.loaded else []
         if self.cursor >= len(self._rows) or self.selected != before:
             # Rows came or went: the cursor stays with its subject, not with its number.
             subjects = [row.subject for row in self._rows]
             self.cursor = subjects.index(before) if before in subjects else 0
         self.set_class(not self._rows, "-empty")
-        is_shrunk = not self._rows and not self.screen.has_class("-single")
+        is_shrunk = self.feed.loaded and not self._rows and not self.screen.has_class("-single")
         self.frame(Text.assemble((self.empty, look.MUTED)) if is_shrunk else None, self.summary())
         self.show(len(self._rows))
 
@@ -85,4 +85,4 @@ class ListPane(Pane, LineView):
 
     def line(self, y: int, width: int) -> tuple[Text, bool]:
         text, selected = super().line(y, width)
-        return text, selected and self.has_focus
+        return text if self.feed.loaded else Text(), selected and self.has_focus

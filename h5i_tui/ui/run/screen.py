@@ -12,7 +12,14 @@ from textual.screen import Screen
 
 from h5i_tui.control.runs import Repository
 from h5i_tui.errors import OrchestraError
-from h5i_tui.model.events import GateAnswered, HostRefused, MergeFileSettled
+from h5i_tui.model.events import (
+    GateAnswered,
+    HostRefused,
+    MergeFileSettled,
+    MessageSent,
+    Noted,
+    TaskAmended,
+)
 from h5i_tui.model.steps import Gate, Step
 from h5i_tui.ui import look
 from h5i_tui.ui.app import cockpit_of
@@ -23,6 +30,7 @@ from h5i_tui.ui.lines import LineView
 from h5i_tui.ui.run import bindings, header
 from h5i_tui.ui.run.agents import AgentsPane, turns
 from h5i_tui.ui.run.approvals import ApprovalsPane
+from h5i_tui.ui.run.banner import banner
 from h5i_tui.ui.run.budget import BudgetPane
 from h5i_tui.ui.run.journal import JournalPane
 from h5i_tui.ui.run.ladder import LadderPane
@@ -30,7 +38,6 @@ from h5i_tui.ui.run.logs import LogsPane
 from h5i_tui.ui.run.pane import Pane
 from h5i_tui.ui.run.scrubber import Scrubber
 
-_ALL_PANES_FROM = (100, 28)
 _AGENTS_BESIDE_FROM = 20
 _OTHER_RUNS_SECONDS = 30
 _IDLE_TICKS = 15
@@ -75,9 +82,8 @@ class RunScreen(Screen[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self._arrange()
         self.feed.watch(self, self._changed)
-        self.call_after_refresh(
-            self.feed.start
-        )  # Reading a long run would hold up the first frame.
+        # Reading a long run would hold up the first frame.
+        self.call_after_refresh(self.feed.start)
         self.set_interval(1, self._tick)
         self.set_interval(_OTHER_RUNS_SECONDS, self._count_other_runs)
 
@@ -102,7 +108,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
 
     def _arrange(self) -> None:
         width, height = self.app.size
-        single = self._zoomed or width < _ALL_PANES_FROM[0] or height < _ALL_PANES_FROM[1]
+        single = self._zoomed or width < look.ROOMY[0] or height < look.ROOMY[1]
         with_agents = self._current is self.journal and height >= _AGENTS_BESIDE_FROM
         self.set_class(single, "-single")
         self.set_class(single and with_agents and not self._zoomed, "-with-agents")
@@ -145,7 +151,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
         feed, width, single = self.feed, self.app.size.width - 2, self.has_class("-single")
         self._headline.show(header.headline(feed, width, single=single, others=self._others))
         gate_is_hidden = single and self._current is not self.approvals
-        self._banner.show(*header.banner(feed, width, gate_is_hidden=gate_is_hidden))
+        self._banner.show(*banner(feed, width, gate_is_hidden=gate_is_hidden))
         self._strip.show(*[header.pane_strip(self._panes, self._current, width)] if single else [])
         self._scrubber.draw()
         self._keys.show(self._hints())
@@ -201,6 +207,10 @@ class RunScreen(Screen[None], inherit_bindings=False):
         self.action_pane(self.logs.number)
         self.logs.next_tab(direction)
 
+    def action_log_of(self, source: str) -> None:
+        self.action_pane(self.logs.number)
+        self.logs.open_tab(source)
+
     def action_error(self, direction: int) -> None:
         self.action_pane(self.logs.number)
         self.logs.find_error(direction)
@@ -226,24 +236,30 @@ class RunScreen(Screen[None], inherit_bindings=False):
 
         self.app.push_screen(GraphScreen(self.feed))
 
+    def action_overview(self) -> None:
+        from h5i_tui.ui.run.overview import overview_page
+
+        if self.feed.loaded:
+            self.app.push_screen(overview_page(self.feed))
+
     def action_gate(self) -> None:
         gates = {gate.key: gate.question for gate in self.feed.state.open_gates()}
         keys = list(gates)
         if len(keys) > 1:
             menu = Pick("Which gate?", [f"{key}  {question}" for key, question in gates.items()])
-            self.app.push_screen(menu, lambda at: None if at is None else self._open_gate(keys[at]))
+            self.app.push_screen(menu, lambda at: None if at is None else self._open(keys[at]))
         elif keys:
-            self._open_gate(keys[0])
+            self._open(keys[0])
         else:
             self.notify("No gate is open.", timeout=2)
 
-    def _open_gate(self, key: str) -> None:
-        from h5i_tui.ui.gate import GateScreen
+    def _open(self, key: str) -> None:
+        from h5i_tui.ui.run.detail import step_page
 
-        self.app.push_screen(GateScreen(self.feed, key))
+        self.app.push_screen(step_page(self.feed, key))
 
     def on_line_view_moved(self, event: LineView.Moved) -> None:
-        if event.view is self.journal and (step := self.journal.selected):
+        if event.view is self.journal and (step := self.journal.step):
             if self.journal.following and step.state == "running":
                 self.logs.follow()
             else:
@@ -254,12 +270,11 @@ class RunScreen(Screen[None], inherit_bindings=False):
         from h5i_tui.ui.run import detail
 
         match subject := getattr(event.view, "selected", None):
-            case Step(key=key) | GateAnswered(key=key) | Gate(key=key) if (
-                key in self.feed.state.gates
-            ):
-                self._open_gate(key)
-            case Step():
-                self.app.push_screen(detail.StepPage(self.feed, subject))
+            case Step(key=key) | GateAnswered(key=key) | Gate(key=key):
+                if key in self.feed.state.steps:
+                    self._open(key)
+            case Noted() | MessageSent() | TaskAmended():
+                self.app.push_screen(TextScreen(self.feed.run, look.lines(subject.text)))
             case HostRefused():
                 self.action_steer("allow_host")
             case MergeFileSettled():
@@ -268,8 +283,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
                 paths = [look.label(file.path, limit=1000) for file in subject]
                 self.app.push_screen(TextScreen("Merged by git alone", paths))
             case str():
-                self.action_pane(self.logs.number)
-                self.logs.open_tab(subject)
+                self.action_log_of(subject)
 
     def on_logs_pane_chosen(self, event: LogsPane.Chosen) -> None:
         from h5i_tui.ui.run.detail import log_line_page
@@ -307,7 +321,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
 
     def _selection(self) -> tuple[Step | None, str | None, str | None]:
         """The step, the agent and the host that a verb is meant for, where that is plain."""
-        step, agent, refusal = self.journal.selected, None, self.approvals.selected
+        step, agent, refusal = self.journal.step, None, self.approvals.selected
         if self._current is self.agents or self._current is self.logs:
             agent = self.logs.source if self._current is self.logs else str(self.agents.selected)
             step = turns(self.feed).get(agent, step)

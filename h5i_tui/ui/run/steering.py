@@ -5,15 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
-from h5i_tui.control import errands, start, steering
+from h5i_tui.control import errands, steering
 from h5i_tui.errors import OrchestraError
-from h5i_tui.model import format
 from h5i_tui.model.steps import Step
 from h5i_tui.model.text import one_line
 from h5i_tui.ui.app import Cockpit
 from h5i_tui.ui.dialogs import Confirm, Dialog, Pick, Prompt
 from h5i_tui.ui.feed import LIVE, Feed
+from h5i_tui.ui.resume import offer_resume
 from h5i_tui.ui.run import words
+from h5i_tui.ui.run.agents import turns
 from h5i_tui.ui.run.limits import LimitsDialog
 
 Answer = TypeVar("Answer")
@@ -34,7 +35,7 @@ class Steering:
             explanation = "It arrives in mid-turn where the agent allows, else with its next turn."
             self._ask(
                 Prompt(f"Message to {agent}", explanation),
-                lambda text: self._do(partial(steering.say, *self._run, agent, text)),
+                lambda text: self._app.attempt(partial(steering.say, *self._run, agent, text)),
             )
 
         self._with_agent("Message which agent?", write_to)
@@ -45,14 +46,14 @@ class Steering:
             explanation = "This starts another round: revise, verify and gate."
         self._ask(
             Prompt("Correct or extend the task", explanation),
-            lambda text: self._do(partial(steering.amend, *self._run, text)),
+            lambda text: self._app.attempt(partial(steering.amend, *self._run, text)),
         )
 
     def pause(self) -> None:
         if self._feed.status == "paused":
-            self._do(partial(steering.unpause, *self._run))
+            self._app.attempt(partial(steering.unpause, *self._run))
         elif self._feed.status in (*LIVE, "finished"):
-            self._do(partial(steering.pause, *self._run))
+            self._app.attempt(partial(steering.pause, *self._run))
         else:
             self._offer_resume()
 
@@ -61,13 +62,18 @@ class Steering:
         if self._feed.status not in LIVE:
             self._app.notify(f"{run} has no worker, so there is nothing to cancel.")
             return
-        targets: dict[str, str | None] = {f"Cancel the run {run}; it can be resumed": None}
-        if step and step.state == "running" and step.op != "gate":
-            targets = {f"Cancel {step.key}; the rest goes on": step.key, **targets}
+        is_selected = step and step.state == "running" and step.op != "gate"
+        steps = [step] if step and is_selected else turns(self._feed).values()
+        targets: dict[str, str | None] = {
+            **{f"Cancel {one.key}; the rest goes on": one.key for one in steps},
+            f"Cancel the run {run}; it can be resumed": None,
+        }
         keys = list(targets.values())
         self._ask(
             Confirm("Cancel?", yes=list(targets)),
-            lambda picked: self._do(partial(steering.cancel, *self._run, keys[picked - 1])),
+            lambda picked: self._app.attempt(
+                partial(steering.cancel, *self._run, keys[picked - 1])
+            ),
         )
 
     def retry(self) -> None:
@@ -89,7 +95,7 @@ class Steering:
             step.failure.message[:300] if step.failure else "",
             yes="Run it again",
         )
-        self._ask(question, lambda _: self._do(attempt))
+        self._ask(question, lambda _: self._app.attempt(attempt))
 
     def budget(self) -> None:
         def changed(_: object) -> None:
@@ -116,7 +122,9 @@ class Steering:
                     f"Agents could then send {host} whatever they can read.",
                     yes=options,
                 ),
-                lambda picked: self._do(partial(allow, always=picked == 2), f"{host} is allowed."),
+                lambda picked: self._app.attempt(
+                    partial(allow, always=picked == 2), f"{host} is allowed."
+                ),
             )
 
         if refused:
@@ -129,7 +137,7 @@ class Steering:
     def verify(self) -> None:
         def run(command: str) -> None:
             self._app.notify("Testing the candidates again…")
-            self._do(
+            self._app.attempt(
                 partial(errands.verify, *self._run, command=command or None),
                 "Tested and judged again.",
             )
@@ -172,20 +180,8 @@ class Steering:
             ),
         )
 
-    def _offer_resume(self, why: str = "") -> None:
-        def resume() -> None:
-            try:
-                start.resume(*self._run, confirmed=bool(why))
-            except start.NeedsConsent as question:
-                self._app.call_later(self._offer_resume, str(question))
-
-        reused = (
-            f"{format.plural(self._feed.state.done_count, 'finished step')} will not run again."
-        )
-        self._ask(
-            Confirm(f"Resume {self._feed.run}?", why or reused, yes="Resume it"),
-            lambda _: self._do(resume),
-        )
+    def _offer_resume(self) -> None:
+        offer_resume(self._app, *self._run, self._feed.refresh)
 
     def _with_agent(self, question: str, then: Callable[[str], None]) -> None:
         if agents := list(self._feed.state.agents):
@@ -208,9 +204,6 @@ class Steering:
                 then(answer)
 
         self._app.push_screen(dialog, answered)
-
-    def _do(self, verb: Callable[[], object], done: str | None = None) -> None:
-        self._app.attempt(verb, done)
 
 
 def _ask_to_submit(paths: list[str]) -> bool:

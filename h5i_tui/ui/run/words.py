@@ -4,11 +4,14 @@ from rich.text import Text
 
 from h5i_tui.model import format
 from h5i_tui.model.events import Command, HostAllowed, HostRefused
-from h5i_tui.model.records import Verification
+from h5i_tui.model.outcome import candidate, is_paid, verification
 from h5i_tui.model.state import RunState
-from h5i_tui.model.steps import TURN_OPS, Step
+from h5i_tui.model.steps import Step
 from h5i_tui.ui import look
 from h5i_tui.ui.feed import Feed
+
+BOOKKEEPING = ("hire", "observe", "race")
+"""The kinds of step that a person seldom cares about."""
 
 
 def waited(seconds: float) -> str:
@@ -23,11 +26,6 @@ def elapsed(step: Step, now: float) -> str:
     if step.op == "gate" or step.running_children:
         return waited(seconds)
     return format.age(seconds) if seconds < 60 else format.duration(seconds)
-
-
-def verification(state: RunState, step: Step) -> Verification | None:
-    is_check = step.op == "verify" and isinstance(step.result, dict)
-    return state.verifications.get(str(step.result.get("id"))) if is_check else None
 
 
 def step_state(feed: Feed, step: Step) -> str:
@@ -54,8 +52,14 @@ def outcome(feed: Feed, step: Step) -> Text:
         return look.label(names.get(state, state), style)
     if step.reused:
         return look.label("reused", look.MUTED)
-    is_paid = step.op in TURN_OPS or step.spend.tokens or step.spend.cost_usd is not None
-    return Text(format.cost(step.spend) if is_paid else "")
+    if step.op == "judge" and state == "done":
+        winner = candidate(feed.state, step)
+        return (
+            look.label(f"★ {winner.owner_agent}", limit=8)
+            if winner
+            else look.label("none won", look.BAD)
+        )
+    return Text(format.cost(step.spend) if is_paid(step) else "")
 
 
 def delivery(feed: Feed, command: Command) -> Text:

@@ -11,11 +11,10 @@ from textual.widgets import Static
 
 from h5i_tui.control.listing import RunSummary, list_everywhere, list_runs
 from h5i_tui.control.runs import Repository
-from h5i_tui.errors import NeedsConsent, OrchestraError
+from h5i_tui.errors import OrchestraError
 from h5i_tui.model.format import plural
 from h5i_tui.ui import look
 from h5i_tui.ui.app import cockpit_of
-from h5i_tui.ui.dialogs import Confirm
 from h5i_tui.ui.keys import Hint
 from h5i_tui.ui.page import Page, Prose, error_lines
 from h5i_tui.ui.runs.table import RunTable, details, identity
@@ -72,7 +71,7 @@ class RunsScreen(Page[None]):
         if self.is_active and not self._loading:
             self.reload()
 
-    def reload(self, _: object = None) -> None:
+    def reload(self) -> None:
         self._loads, self._loading = self._loads + 1, True
         load, archived, readonly = self._loads, self._with_archived, cockpit_of(self).readonly
         listing = partial(list_runs, self._repository) if self._repository else list_everywhere
@@ -220,23 +219,10 @@ class RunsScreen(Page[None]):
         )
 
     def action_resume(self) -> None:
+        from h5i_tui.ui.resume import offer_resume
+
         if place := self._locate():
-            self._offer_resume(*place)
-
-    def _offer_resume(self, repository: Repository, run: str, consent_to: str = "") -> None:
-        def resume() -> None:
-            from h5i_tui.control import start
-
-            try:
-                start.resume(repository, run, confirmed=bool(consent_to))
-            except NeedsConsent as question:
-                self.call_later(self._offer_resume, repository, run, str(question))
-
-        why = consent_to or "Finished steps will not run again."
-        self.app.push_screen(
-            Confirm(f"Resume {run}?", why, yes="Resume it"),
-            lambda yes: cockpit_of(self).attempt(resume, self.reload) if yes else None,
-        )
+            offer_resume(cockpit_of(self), *place, self.reload)
 
     def action_archive(self) -> None:
         from h5i_tui.control.steering import archive
