@@ -26,8 +26,9 @@ def starting_limits(session: "Session", asked: Budget | None) -> Budget:
         for measure, limit in budget.limits().items() if budget else ():
             limits[measure] = min(limit, limits.get(measure, limit))
             if limit > ceilings.get(measure, limit):
+                ceiling = amount(measure, ceilings[measure])
                 session.tell(
-                    f"The limit on {MEASURE_NAMES[measure]} is {amount(measure, ceilings[measure])}, "
+                    f"The limit on {MEASURE_NAMES[measure]} is {ceiling}, "
                     f"not {amount(measure, limit)}: see [budget] in {config_file()}."
                 )
     return Budget.model_validate(limits)

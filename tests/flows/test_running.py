@@ -216,7 +216,7 @@ async def test_no_node_starts_once_the_tokens_are_spent(repo, cast):
 async def test_the_timeout_interrupts_a_model_that_never_answers(repo, cast):
     document = example("changelog") | {"budgets": {"timeout_s": 0.5}}
     cast(document, sift=[Step(hold=threading.Event())])
-    with pytest.raises(RunStopped, match="seconds"):
+    with pytest.raises(RunStopped, match="limit on time"):
         await run_flow(repo, document)
     assert state_of(repo).status() == "stopped"
     assert states(repo)["polish"] == "idle"
