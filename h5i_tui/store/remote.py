@@ -1,5 +1,6 @@
 """A git remote, as far as one run's refs go. Everything passes through the user's own git."""
 
+import atexit
 import hashlib
 import os
 import re
@@ -7,6 +8,7 @@ import signal
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from h5i_tui.errors import BadInput, RemoteFailed, suggest
 from h5i_tui.model.names import JOURNAL_REFS, LOG_REFS, is_run_id
@@ -112,13 +114,18 @@ class Remote:
             text=True,
             errors="replace",
         ) as process:
+            end = partial(os.killpg, process.pid, signal.SIGTERM)
+            if self.unattended:  # It would outlive us, waiting for a remote that never answers.
+                atexit.register(end)
             try:
                 output, errors = process.communicate(
                     timeout=UNATTENDED_SECONDS if self.unattended else None
                 )
             except subprocess.TimeoutExpired:
-                os.killpg(process.pid, signal.SIGTERM)
+                end()
                 output, errors = "", f"no answer in {UNATTENDED_SECONDS:.0f} s"
+            finally:
+                atexit.unregister(end)
         if process.returncode:
             said = [line for line in errors.splitlines() if line.strip() and line[:5] != "hint:"]
             raise RemoteFailed(

@@ -7,7 +7,9 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -15,7 +17,7 @@ from h5i_tui import Conductor, RunStopped
 from h5i_tui.control import gates, share
 from h5i_tui.engine import sync
 from h5i_tui.engine.directions import Directions, directed
-from h5i_tui.errors import BadInput
+from h5i_tui.errors import BadInput, RemoteFailed
 from h5i_tui.model.events import Commented
 from h5i_tui.store.logs import log_files
 from h5i_tui.store.repository import Repository
@@ -116,6 +118,25 @@ async def test_a_remote_that_never_answers_holds_nothing_up(repo, monkeypatch):
     failed = await until(repo, "r", lambda _: share.sync_state(Repository.around(repo), "r"))
     assert failed.problem and failed.synced_at is None
     assert "hunter2" not in repr(failed)
+
+
+async def test_a_sync_never_asks_for_a_password(repo, tmp_path):
+    class WantsLogin(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", "Basic")
+            self.end_headers()
+
+    asks = tmp_path / "askpass"
+    asks.write_text(f"#!/bin/sh\ntouch {tmp_path}/asked\n")
+    asks.chmod(0o755)
+    git(repo, "config", "core.askPass", str(asks))
+    await stop(await waiting_at_gate(repo, gated))
+    with HTTPServer(("127.0.0.1", 0), WantsLogin) as server:
+        threading.Thread(target=server.handle_request).start()
+        with pytest.raises(RemoteFailed, match="prompts disabled"):
+            share.sync(Repository.around(repo), "r", f"http://127.0.0.1:{server.server_port}/r")
+    assert not (tmp_path / "asked").exists()
 
 
 async def test_a_rejection_wins_until_the_driver_has_acted(repo, laptop):
