@@ -40,6 +40,16 @@ def cost(spend: Spend) -> str:
     return estimate + dollars(spend.cost_usd) + partial
 
 
+def tokens(spend: Spend) -> str:
+    """`?` until any use has been reported, since some agents report none."""
+    return count(spend.tokens) if spend.tokens or spend.cost_usd is not None else "?"
+
+
+def spent(spend: Spend) -> str:
+    """Such as `$1.20 · 90k tokens`."""
+    return "cost ?" if tokens(spend) == "?" else f"{cost(spend)} · {tokens(spend)} tokens"
+
+
 def count(number: float) -> str:
     """950, 9.5k, 410k, 1.2M."""
     for unit, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):

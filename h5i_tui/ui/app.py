@@ -18,7 +18,6 @@ from h5i_tui.model.text import safe
 from h5i_tui.ui import look, terminal, themes
 
 if TYPE_CHECKING:
-    from textual.command import Provider
     from textual.dom import DOMNode
 
 Result = TypeVar("Result")
@@ -27,26 +26,18 @@ _OBJECTS_PER_COLLECTION = 100_000
 """At the default, the collector walks a long run's state again and again, and keys wait."""
 
 
-def _actions() -> "type[Provider]":
-    from h5i_tui.ui.help import Actions
-
-    return Actions
-
-
 class Cockpit(App[None]):
     TITLE = "h5i-tui"
-    COMMANDS = {_actions}
+    ENABLE_COMMAND_PALETTE = False
     CSS = """
     Toast { width: 56; max-width: 90%; padding: 0 1; margin-top: 0; background: $surface; }
     Toast.-information { border: round $primary; }
     Toast.-warning { border: round $warning; }
     Toast.-error { border: round $error; }
-    CommandPalette > Vertical { margin-top: 1; max-width: 80; }
-    CommandPalette SearchIcon { display: none; }
     """
     BINDINGS = [
         Binding("question_mark", "keys", "Show the keys", show=False),
-        Binding("ctrl+p", "command_palette", "Every action, by name", show=False, priority=True),
+        Binding("ctrl+p", "palette", "Every action, by name", show=False, priority=True),
         Binding("q", "quit", "Detach; the run goes on", show=False),
         Binding("ctrl+c,ctrl+q", "quit", "Detach; the run goes on", show=False, priority=True),
     ]
@@ -163,6 +154,12 @@ class Cockpit(App[None]):
 
         self.push_screen(KeysScreen(self.screen))
 
+    def action_palette(self) -> None:
+        from h5i_tui.ui.palette import Palette
+
+        if not self.screen.is_modal:
+            self.push_screen(Palette(self.screen), lambda entry: entry and entry.run())
+
     @property
     def draws_ascii(self) -> bool:
         return self._ascii.enabled
@@ -170,6 +167,11 @@ class Cockpit(App[None]):
     def toggle_ascii(self) -> None:
         self._ascii.enabled = not self._ascii.enabled
         self.refresh_css()
+
+
+def is_open(screen: Screen[Any]) -> bool:
+    """A screen that was closed still takes messages for a while, with its widgets gone."""
+    return screen.is_attached and screen in screen.app.screen_stack
 
 
 def cockpit_of(node: "DOMNode") -> Cockpit:

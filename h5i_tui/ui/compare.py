@@ -13,7 +13,7 @@ from textual.widget import Widget
 from h5i_tui.control.compare import Comparison, Row, Side, compare
 from h5i_tui.control.runs import Repository, open_run
 from h5i_tui.ui import look
-from h5i_tui.ui.app import cockpit_of
+from h5i_tui.ui.app import cockpit_of, is_open
 from h5i_tui.ui.diff import DiffPane, DiffScreen
 from h5i_tui.ui.lines import wrap
 from h5i_tui.ui.page import BACK_HINTS, Page, Prose
@@ -57,7 +57,7 @@ class CompareScreen(Page[None]):
         cockpit_of(self).attempt(read, self._show, writes=False)
 
     async def _show(self, comparison: Comparison) -> None:
-        if not self.is_attached:
+        if not is_open(self):
             return
         self._comparison = comparison
         self._draw_figures()

@@ -6,12 +6,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rich.text import Text
-from textual.dom import DOMNode
+from textual.widget import Widget
 
 from h5i_tui.errors import OrchestraError
 from h5i_tui.model.records import Artifact
 from h5i_tui.model.state import RunState
 from h5i_tui.ui import look
+from h5i_tui.ui.app import is_open
 from h5i_tui.ui.feed import Feed
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ _PATHS_NAMED = 4
 
 
 class Concerns:
-    def __init__(self, node: DOMNode, feed: Feed, found: Callable[[], object]) -> None:
+    def __init__(self, node: Widget, feed: Feed, found: Callable[[], object]) -> None:
         self._node, self._feed, self._found = node, feed, found
         self._known: dict[str, Sequence[Concern]] = {}
 
@@ -37,7 +38,11 @@ class Concerns:
 
         with suppress(OrchestraError):  # The diff says why it cannot be read.
             self._known[artifact.id] = worth_a_look(self._feed.repository, state, artifact)
-            self._node.call_later(self._found)
+            self._node.call_later(self._tell)
+
+    def _tell(self) -> None:
+        if is_open(self._node.screen):
+            self._found()
 
 
 def concern_lines(concerns: "Sequence[Concern]") -> Iterator[Text]:

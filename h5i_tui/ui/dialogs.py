@@ -16,6 +16,8 @@ from h5i_tui.ui import look
 
 Answer = TypeVar("Answer")
 
+_MOST_OF_HEIGHT = {"#explanation": 0.35, "OptionList": 0.6, "TextArea": 0.4, "FileList": 0.8}
+
 
 class Dialog(ModalScreen[Answer | None]):
     """A box with a title, an explanation, the widgets of `fields` and a line of keys."""
@@ -29,13 +31,12 @@ class Dialog(ModalScreen[Answer | None]):
             padding: 0 1; background: $surface;
             border: round $primary; border-title-style: bold; border-subtitle-align: right;
         }
-        #explanation {
-            height: auto; max-height: 35vh; margin-bottom: 1; scrollbar-size-vertical: 1;
-        }
+        #explanation { height: auto; margin-bottom: 1; }
+        * { scrollbar-size-vertical: 1; }
         #problem { color: $error; display: none; }
         Input, Input:focus { border: none; height: 1; padding: 0 1; background: $panel; }
         &:ansi Input { border-left: outer $primary; }
-        OptionList, OptionList:focus { border: none; padding: 0; height: auto; max-height: 55vh; }
+        OptionList, OptionList:focus { border: none; padding: 0; height: auto; }
         &.-line { align: left bottom; background: transparent; }
         &.-line > Vertical { width: 100%; }
     }
@@ -66,6 +67,12 @@ class Dialog(ModalScreen[Answer | None]):
 
     def on_mount(self) -> None:
         self.app.clear_notifications()  # On a small screen they would cover the question.
+
+    def on_resize(self) -> None:
+        # In cells, since a box of `height: auto` is sized as if a limit in `vh` were not there.
+        for selector, share in _MOST_OF_HEIGHT.items():
+            for field in self.query(selector):
+                field.styles.max_height = max(3, int(self.size.height * share))
 
     def complain(self, problem: str) -> None:
         line = self.query_one("#problem", Static)
@@ -119,6 +126,9 @@ class Menu(OptionList):
     BINDINGS = [
         Binding("j", "cursor_down", show=False),
         Binding("k", "cursor_up", show=False),
+        # OptionList's own paging raises KeyError until the list has been laid out.
+        Binding("g,pageup", "first", show=False),
+        Binding("G,pagedown", "last", show=False),
     ]
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from textual.app import App
-from textual.dom import DOMNode
+from textual.screen import Screen
 
 from h5i_tui.control.logs import LogReader
 from h5i_tui.control.runs import OpenRun, Repository, open_run
@@ -20,6 +20,7 @@ from h5i_tui.errors import OrchestraError
 from h5i_tui.model.events import Command, Event
 from h5i_tui.model.format import status_word
 from h5i_tui.model.state import RunState, Status
+from h5i_tui.ui.app import is_open
 
 if TYPE_CHECKING:
     from h5i_tui.control.share import SyncState
@@ -81,7 +82,7 @@ class Feed:
         self._readonly = readonly
         self._remote = remote
         self._ended = threading.Event()
-        self._watchers: list[tuple[DOMNode, Callable[[], object]]] = []
+        self._watchers: list[tuple[Screen[Any], Callable[[], object]]] = []
         self._wake = threading.Event()
         self._asked, self._answered = 1, 0
         self._next_log_look = 0.0
@@ -132,9 +133,9 @@ class Feed:
         pushed = sync.pushed.get(command.writer, 0) if sync else 0
         return not self.moment.driven_here and command.seq > pushed
 
-    def watch(self, node: DOMNode, changed: Callable[[], object]) -> None:
-        """Call `changed` now, and after each change for as long as `node` is mounted."""
-        self._watchers.append((node, changed))
+    def watch(self, screen: Screen[Any], changed: Callable[[], object]) -> None:
+        """Call `changed` now, and after each change for as long as the screen is open."""
+        self._watchers.append((screen, changed))
         changed()
 
     def refresh(self) -> None:
@@ -234,7 +235,7 @@ class Feed:
         self._tell_watchers()
 
     def _tell_watchers(self) -> None:
-        self._watchers = [one for one in self._watchers if one[0].is_attached]
+        self._watchers = [one for one in self._watchers if is_open(one[0])]
         if not self._ended.is_set():
             for _, changed in self._watchers:
                 changed()

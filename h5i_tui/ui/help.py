@@ -1,20 +1,17 @@
-"""The list of keys and the command palette. Both are read from the bindings, so neither lies."""
+"""The list of keys. Like the palette it is read from the bindings, so it cannot go stale."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.dom import DOMNode
 from textual.keys import key_to_character
 from textual.screen import Screen
 
-from h5i_tui.ui import look, themes
-from h5i_tui.ui.app import cockpit_of
+from h5i_tui.ui import look
 from h5i_tui.ui.dialogs import Dialog
 from h5i_tui.ui.lines import TextView
 
@@ -93,25 +90,3 @@ class KeysScreen(Dialog[None]):
                 yield Text()
             for action in group:
                 yield Text.assemble((f"{action.keys:>{width}}  ", look.KEY), action.description)
-
-
-class Actions(Provider):
-    def _commands(self) -> Iterator[tuple[str, Callable[[], object]]]:
-        app = cockpit_of(self.screen)
-        for action in actions(self.screen):
-            if action.action != "command_palette":
-                run = partial(app.run_action, action.action, action.node)
-                yield f"{action.description}  ({action.keys})", run
-        for name in () if app.no_color else themes.THEMES:
-            yield f"Theme: {name}", partial(setattr, app, "theme", name)
-        yield "Draw in ASCII, or in Unicode", app.toggle_ascii
-
-    async def discover(self) -> Hits:
-        for name, run in self._commands():
-            yield DiscoveryHit(Text(name), run, name)
-
-    async def search(self, query: str) -> Hits:
-        matcher = self.matcher(query)
-        for name, run in self._commands():
-            if score := matcher.match(name):
-                yield Hit(score, Text(name), run, name)

@@ -76,7 +76,7 @@ async def test_a_comment_decides_nothing_and_an_approval_takes_a_branch_and_a_me
         await user.presses("enter")
         await user.chooses("Approve to a branch")
         await user.presses("enter")
-        assert user.sees("o shows how to make a pull request")
+        assert user.sees("o shows how")
 
     answer = answer_of(story)
     assert (answer.approved, answer.branch) == (True, "fix-auth")

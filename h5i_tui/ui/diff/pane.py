@@ -70,7 +70,7 @@ class FileList(LineView):
 class PickFile(Dialog[int]):
     """The list of files, where there is no room for it beside the diff."""
 
-    DEFAULT_CSS = "PickFile FileList { height: auto; max-height: 80vh; }"
+    DEFAULT_CSS = "PickFile FileList { height: auto; }"
     AUTO_FOCUS = "FileList"
     confirm_hint = "go there"
 

@@ -131,7 +131,7 @@ class DiffView(LineView):
     def _lay_out(self) -> None:
         at = self.at
         # The scrollbar's cell is left free whether or not it shows. A hidden view has no size.
-        self._width = (self.size.width or self.screen.size.width) - 2
+        self._width = (self.size.width or self.app.size.width) - 2
         extra = {line: len(self._comment_rows(line)) for line in self._comments}
         self._starts = self.document.starts(self._code_width, extra)
         self.show(max(0, self._starts[-1] - 1), cursor=self._starts[at])

@@ -93,7 +93,7 @@ def _about(state: RunState, shown: GateOpened, artifact: Artifact | None) -> Ite
     yield fact(
         "cost",
         f"{fmt.cost(state.spend)} so far",
-        f"{fmt.count(state.spend.tokens)} tokens",
+        f"{fmt.tokens(state.spend)} tokens",
         fmt.age(state.seconds),
     )
 

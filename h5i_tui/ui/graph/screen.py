@@ -93,7 +93,7 @@ class GraphScreen(Page[None]):
         )
         self.heading.show(
             look.joined(Text("Graph", look.STRONG), self.feed.run, look.status(self.feed.status)),
-            Text(f"{fmt.cost(state.spend)} · {fmt.count(state.spend.tokens)} tokens"),
+            Text(fmt.spent(state.spend)),
         )
         other = [("]", "steps" if flow else "flow")] * bool(self._flow)
         leaf = [("<", "earlier"), (">", "later")] * self.check_action("leaf", ())
@@ -126,7 +126,7 @@ class GraphScreen(Page[None]):
                 spec.kind, fmt.plural(visits, "visit"), look.label(model or spec.model or "")
             )
             if spend.tokens:
-                yield look.joined(fmt.cost(spend), f"{fmt.count(spend.tokens)} tokens")
+                yield Text(fmt.spent(spend))
             yield from section("Instruction", look.lines(spec.instruction or spec.prompt))
             yield from section("Steps", map(self._step_line, node.steps[-_LISTED:]))
             return

@@ -35,12 +35,11 @@ def share_used(feed: Feed, measure: Measure) -> float:
 def standing(feed: Feed, measure: Measure) -> Text:
     """Such as `$6.20 / $10`."""
     state = feed.state
-    used = format.amount(measure, state.used(measure, feed.now))
+    counted = {"cost_usd": format.cost(state.spend), "tokens": format.tokens(state.spend)}
+    used = counted.get(measure) or format.amount(measure, state.used(measure, feed.now))
     limit = state.limits.get(measure)
-    return Text.assemble(
-        format.cost(state.spend) if measure == "cost_usd" else used,
-        ("" if limit is None else f" / {format.amount(measure, limit)}", look.MUTED),
-    )
+    of = "" if limit is None else f" / {format.amount(measure, limit)}"
+    return Text.assemble(used, (of, look.MUTED))
 
 
 def nearest_limit(feed: Feed) -> Measure:
@@ -152,7 +151,7 @@ class BudgetPane(ListPane):
         width = max(map(len, [*kinds, *state.spend_by_agent]))
         yield from (Text(), look.label("By agent", look.STRONG))
         for name, spent in state.spend_by_agent.items():
-            amounts = f" {format.cost(spent):>8} {format.count(spent.tokens):>6} tokens"
+            amounts = f" {format.cost(spent):>8} {format.tokens(spent):>6} tokens"
             yield Text.assemble(look.fit(look.label(name), width), amounts)
         yield from (Text(), look.label("Tokens", look.STRONG))
         for kind, tokens in kinds.items():

@@ -98,11 +98,9 @@ def _facts(feed: Feed, step: Step) -> Iterable[tuple[str, Text | str]]:
     yield "Agent", " · ".join(filter(None, [step.agent, step.model]))
     yield "Asked by", step.by or ""
     if is_paid(step) and not step.reused:
-        tokens = f"{format.count(spend.tokens)} tokens ({format.count(spend.output_tokens)} out)"
-        yield (
-            "Spend",
-            look.joined(format.cost(spend), tokens, format.plural(spend.tool_calls, "tool call")),
-        )
+        output = f"{format.count(spend.output_tokens)} out" * bool(spend.output_tokens)
+        calls = format.plural(spend.tool_calls, "tool call") * bool(spend.tool_calls)
+        yield "Spend", look.joined(format.spent(spend), output, calls)
     if artifact := candidate(feed.state, step):
         size = format.change(artifact.files_changed, artifact.insertions, artifact.deletions)
         yield "Candidate", look.joined(look.label(artifact.id), size, look.hint("d", "diff"))

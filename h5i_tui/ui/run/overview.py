@@ -21,7 +21,7 @@ def overview_page(feed: Feed) -> TextScreen:
     state = feed.state
     amendments = state.commands_of(TaskAmended)
     lines = [
-        look.joined(look.status(feed.status), format.cost(state.spend), *_origin(state)),
+        look.joined(look.status(feed.status), format.spent(state.spend), *_origin(state)),
         *section("Take note", (look.label(one, look.BAD, 2000) for one in doubts(feed))),
         *section("Why it ended", _ending(state)),
         *section("Answer", _published(state, "output")),

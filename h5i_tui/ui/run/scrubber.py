@@ -46,7 +46,7 @@ class Scrubber(Bar):
         self._player = self.set_interval(_FRAME_SECONDS, self._advance)
 
     def draw(self) -> None:
-        moment, width = self._feed.moment, self.screen.size.width - 2
+        moment, width = self._feed.moment, self.app.size.width - 2
         if moment.event is None:
             self.show()
             return

@@ -17,7 +17,7 @@ from h5i_tui.ui import look
 from h5i_tui.ui.app import cockpit_of
 from h5i_tui.ui.keys import Hint
 from h5i_tui.ui.page import Page, Prose, error_lines
-from h5i_tui.ui.runs.table import RunTable, details, identity
+from h5i_tui.ui.runs.table import RunTable, details, identity, written_by_h5i
 
 _LOOK_SECONDS = 2
 _RESUMABLE = ("paused", "stopped", "lost", "failed")
@@ -165,13 +165,14 @@ class RunsScreen(Page[None]):
 
     def check_action(self, action: str, parameters: tuple[Any, ...]) -> bool:
         run, writes = self._table.selected, not cockpit_of(self).readonly
+        may_change = writes and run and not written_by_h5i(run)
         conditions = {
             "start": writes and self._repository,
             "gate": run and run.gates,
-            "resume": writes and run and run.state in _RESUMABLE,
+            "resume": may_change and run and run.state in _RESUMABLE,
             "compare": len(self._table.runs) > 1,
             **dict.fromkeys(("open", "replay"), run),
-            **dict.fromkeys(("fork", "archive"), writes and run),
+            **dict.fromkeys(("fork", "archive"), may_change),
         }
         return bool(conditions.get(action, True))
 

@@ -20,6 +20,10 @@ def identity(run: RunSummary) -> tuple[str, str]:
     return run.root, run.id
 
 
+def written_by_h5i(run: RunSummary) -> bool:
+    return run.host == "h5i" and not run.driven_here
+
+
 def news(run: RunSummary) -> Text:
     """What it wants of a person, or else what it is about."""
     if run.gates:
@@ -27,23 +31,29 @@ def news(run: RunSummary) -> Text:
         return look.label(more + run.gates[0].question, look.ATTENTION)
     if run.needs_person and run.reason:
         return look.label(run.reason, look.STATES[run.state][1])
+    if run.damage:
+        return look.label("Part of its journal is unreadable.", look.BAD)
     is_hearsay = run.session and not run.driven_here
     heard = f"as last heard from {run.host}" if is_hearsay else ""
     return look.joined(look.label(heard, look.MUTED), look.label(run.title))
 
 
 def details(run: RunSummary) -> list[Text]:
-    used = fmt.plural(run.steps, "step"), f"{fmt.count(run.spend.tokens)} tokens"
-    driver = (
-        f"last driven on {run.host}, in another clone" if run.host and not run.driven_here else ""
-    )
+    driver = f"last driven on {run.host}, in another clone" * bool(run.host and not run.driven_here)
+    if written_by_h5i(run):
+        driver = "written by h5i, and read-only here"
     facts = [
         *(("asks", look.label(gate.question, look.ATTENTION, 300)) for gate in run.gates[:3]),
         ("why", look.label(run.reason, look.STATES[run.state][1], 300)),
         ("damage", look.label("; ".join(run.damage), look.BAD)),
         ("task", look.label(run.title)),
         ("agents", look.label(", ".join(run.agents))),
-        ("spent", look.joined(fmt.cost(run.spend), *used, "landed" * run.applied)),
+        (
+            "spent",
+            look.joined(
+                fmt.spent(run.spend), fmt.plural(run.steps, "step"), "landed" * run.applied
+            ),
+        ),
         ("where", look.joined(look.label(run.root), look.label(driver, look.ATTENTION))),
     ]
     return [fact(name, text) for name, text in facts if text]
