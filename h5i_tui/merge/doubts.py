@@ -8,7 +8,7 @@ from itertools import pairwise
 from h5i_tui.merge.diff import ALIKE, edits, likeness
 from h5i_tui.merge.layout import indents_anew, letters
 from h5i_tui.merge.members import members, outermost
-from h5i_tui.merge.source import WORD, Conflict, Source, Span, indent
+from h5i_tui.merge.source import WORD, Conflict, Span, indent
 from h5i_tui.merge.syntax import STATEMENTS
 
 MOST_CHANGED_LINES = 4
@@ -16,9 +16,12 @@ SMALL_EDIT = 16
 # Shorter lines, such as `return x`, recur by chance.
 TELLING_LINE = 16
 SHARED_LINES = 2
+SHARED_WORDS = 2
 # A side that replaced this many of the file's lines, and this share of them, has reworked it.
 REWORKED_LINES = 10
 REWORKED_SHARE = 0.25
+# Or this many, however long the file is.
+REWORKED_ANYWAY = 40
 # What is added of these has no bearing on the lines around it.
 _UNRELATED = {"imports", "keys", "entries", "definitions"}
 _ANNOTATION = re.compile(rb"\s*(#|//|@)")
@@ -52,8 +55,7 @@ def _doubts_of_our_additions(conflict: Conflict, parts: list[Conflict]) -> Itera
     if any(their_lines & _telling_lines(span) for span in added if not _defines(span)):
         yield "both sides added the same line"
     if conflict.language.family == "prose":
-        if any(_kinds(span) != {"entries"} for span in added):
-            yield "one side added text beside an edit"
+        yield "one side added text beside an edit"
         return
     replaced = _replaced_names(parts) - set(conflict.theirs.tokens)
     if any(replaced.intersection(span.tokens) for span in added):
@@ -167,28 +169,49 @@ def _moved_away(base: Span, side: Span) -> bool:
 
 
 def share_history(parts: list[Conflict]) -> bool:
-    """Whether both sides made the same edit, as when one took a patch from the other.
+    """Whether both sides wrote the same new lines, as when one took a patch from the other.
 
     Their true base is then later than the one given, and what looks added by one side may have
     been removed by the other.
     """
-    shared = [
-        part.ours
-        for part in parts
-        if part.ours.text == part.theirs.text != part.base.text and _kinds(part.ours) != {"imports"}
-    ]
-    known = letters(parts[0].base.source.text) if shared else b""
-    new = [line for span in shared for line in _telling_lines(span) if letters(line) not in known]
-    return len(new) >= SHARED_LINES
+    mine, yours = (
+        {
+            line
+            for change in changes
+            # Two different definitions may well have some boilerplate in common.
+            if change.ours.text == change.theirs.text or not _defines(change.ours)
+            for line in _telling_lines(change.ours)
+        }
+        for changes in _changes(parts)
+    )
+    known = letters(parts[0].base.source.text)
+    return sum(letters(line) not in known for line in mine & yours) >= SHARED_LINES
 
 
-def reworks(base: Source, side: Source) -> bool:
-    """Whether the side changed so much that an edit beside its own may well be out of date."""
-    old, new = (Counter(map(letters, source.line_counts.elements())) for source in (base, side))
-    del old[b""]
-    gone = (old - new).total()
-    return (
-        gone >= REWORKED_LINES
-        and gone > old.total() * REWORKED_SHARE
-        and letters(base.text) != letters(side.text)  # Or it only reformatted.
+def share_new_words(parts: list[Conflict]) -> bool:
+    """Whether both sides brought the same words into the file, as when they do the same job."""
+    mine, yours = (
+        {word for change in changes for word in WORD.findall(change.ours.text)}
+        for changes in _changes(parts)
+    )
+    return len(mine & yours - parts[0].base.source.words) >= SHARED_WORDS
+
+
+def _changes(parts: list[Conflict]) -> Iterator[list[Conflict]]:
+    """For each side in turn as ours, the parts that it changed, other than imports."""
+    for views in (parts, [part.swapped for part in parts]):
+        yield [v for v in views if v.ours.text != v.base.text and _kinds(v.ours) != {"imports"}]
+
+
+def is_reworked(whole: Conflict) -> bool:
+    """Whether a side changed so much that an edit which meets its own may well be out of date."""
+    if letters(whole.base.text) in (letters(whole.ours.text), letters(whole.theirs.text)):
+        return False  # One side only reformatted.
+    old, mine, yours = (
+        Counter(filter(None, map(letters, span.lines)))
+        for span in (whole.base, whole.ours, whole.theirs)
+    )
+    gone = max((old - mine).total(), (old - yours).total())
+    return gone >= REWORKED_ANYWAY or (
+        gone >= REWORKED_LINES and gone > old.total() * REWORKED_SHARE
     )

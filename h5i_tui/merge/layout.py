@@ -8,6 +8,7 @@ from h5i_tui.merge.languages import PYTHON, SCRIPTS, TOML, YAML
 from h5i_tui.merge.source import TOKEN, Conflict, Settled, Span, indent
 from h5i_tui.merge.syntax import BLOCKS, STRINGS
 
+REFORMATTING = "edit kept over reformatting"
 _EITHER_QUOTE = (PYTHON, TOML, YAML, *SCRIPTS)
 _PLAIN_STRING = re.compile(rb"""(\w*)(["'])([^"'\\]*)\2""")
 _TUPLES = ("tuple", "tuple_expression", "tuple_type", "tuple_pattern", "subscript")
@@ -18,7 +19,7 @@ def prefer_the_edit(conflict: Conflict) -> Settled | None:
     for side, other in reversed(conflict.sides):
         if _only_reformats(conflict.base, side):
             text = _reindented(other, conflict.base, side)
-            return None if text is None else Settled(text, ("edit kept over reformatting",))
+            return None if text is None else Settled(text, (REFORMATTING,))
     if _only_reformats(conflict.ours, conflict.theirs):
         return Settled(conflict.ours.text, ("same change on both sides",))
     return None

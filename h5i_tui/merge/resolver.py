@@ -5,9 +5,10 @@ from typing import NamedTuple, TypeVar
 
 from h5i_tui.merge.checks import check
 from h5i_tui.merge.diff import edits, groups, pieces
-from h5i_tui.merge.doubts import reworks, share_history
+from h5i_tui.merge.doubts import is_reworked, share_history, share_new_words
 from h5i_tui.merge.imports import agree_on_imports
 from h5i_tui.merge.languages import language_of
+from h5i_tui.merge.layout import REFORMATTING
 from h5i_tui.merge.rules import NEIGHBOURS, holds_their_change, settle, uncontested
 from h5i_tui.merge.source import Conflict, Declined, Settled, Source
 from h5i_tui.merge.tokens import WORDS
@@ -112,9 +113,11 @@ def _settle_each(whole: Conflict, parts: list[Conflict]) -> Settled:
         return merged
     if merged.reasons.count(NEIGHBOURS) > MOST_NEAR_MISSES:
         raise Declined("the two sides' edits interleave all through the file")
-    is_close = NEIGHBOURS in merged.reasons or WORDS in merged.reasons
-    if is_close and any(reworks(whole.base.source, side.source) for side, _ in whole.sides):
+    edits_meet = not {NEIGHBOURS, WORDS, REFORMATTING}.isdisjoint(merged.reasons)
+    if edits_meet and is_reworked(whole):
         raise Declined("the edits meet in a file that one side reworked")
     if share_history(parts):
         raise Declined("the sides share edits that the base lacks, so the base may be too old")
+    if edits_meet and share_new_words(parts):
+        raise Declined("the edits meet, and both sides seem to be doing the same job")
     return merged

@@ -156,6 +156,7 @@ def test_independent_edits_are_both_kept_whichever_side_made_them(path, base, ou
         ("a.py", "def old(): ...\nx\n", "def new(): ...\nx\n", "def old(): ...\nx\nold()\n", "removes 'old'"),
         ("a.py", "if a:\n    b()\n    c()\n", "if a:\n    c()\n", "if a:\n    b()\n", "would not parse"),
         ("a.rs", "#[a]\nfn f() {}\n", "#[a]\n#[b]\nfn f() {}\n", "#[a]\n", "annotated"),
+        ("a.md", "- Use tar\n", "- Use zip\n", "- Use tar\n- Log it\n", "added text beside an edit"),
         ("a.txt", "a\n", "a\n<<<<<<< x\n", "b\na\n", "markers"),
         ("a.txt", "\0a\n", "\0b\n", "\0a\nc\n", "binary"),
     ],
@@ -240,6 +241,33 @@ def test_neighbouring_edits_in_a_file_that_one_side_reworked_are_declined():
     base, ours, theirs = (f"x = {x}\ny = {y}\nkeep()\n" for x, y in ("11", "21", "12"))
     assert resolve(base + old, ours + old, theirs + old, "a.py")
     assert "reworked" in explain(base + old, ours + new, theirs + old, "a.py").reason
+
+
+def test_forty_replaced_lines_rework_even_a_long_file_but_reformatting_them_does_not():
+    def file(x, y, call):
+        calls = "".join(call.format(n) for n in range(40))
+        return f"x = {x}\ny = {y}\n" + "keep()\n" * 200 + calls
+
+    old, wrapped, new = "draw({})\n", "draw(\n    {},\n)\n", "paint({})\n"
+    base, theirs = file(1, 1, old), file(1, 2, old)
+    assert "reworked" in explain(base, file(2, 1, new), theirs, "a.py").reason
+    assert resolve(base, file("(1)", 1, wrapped), theirs, "a.py") == file("(1)", 2, wrapped)
+
+
+def test_shared_lines_put_the_base_in_doubt_unless_they_are_boilerplate_in_definitions():
+    patch = "- Read settings from the home\n- Stop leaking file handles\n"
+    log = both_insert("- Old\n@@", "- Zip\n" + patch, patch + "- Tar\n")
+    assert "share edits" in explain(*log, "a.md").reason
+    setup = "    client = start_client()\n    client.log_in(admin)\n"
+    ours = f"def test_b():\n{setup}    assert client.get('/b').json() == [1, 2]\n"
+    theirs = f"def test_c():\n{setup}    with raises(Denied, match=NO):\n        drop(ALL)\n"
+    assert resolve(*both_insert("x = 1\n@@", ours, theirs), "a.py") == "x = 1\n" + ours + theirs
+
+
+def test_neighbouring_edits_that_bring_in_the_same_words_are_declined():
+    base, ours = "a = get(1)\nb = put(2)\n", "a = get(1, retry=True)\nb = put(2)\n"
+    assert resolve(base, ours, base.replace("2", "2, force=True"), "a.py")
+    assert "same job" in explain(base, ours, base.replace("2", "2, retry=True"), "a.py").reason
 
 
 def test_a_huge_file_is_declined_unread():
