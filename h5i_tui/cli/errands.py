@@ -142,11 +142,19 @@ def clean(
     Journals, logs, candidates and the work of unfinished turns stay in git, so every run can still
     be resumed. Its agents then start new conversations, with a recap.
     """
-    from h5i_tui.control.clean import clean
+    from h5i_tui.control.clean import delete_discarded, discard, discarded_size
 
-    freed = 0
-    for cleaned in clean(repository(repo), run, dry_run=dry_run):
+    here = repository(repo)
+    size = discarded_size(here)
+    for cleaned in discard(here, run, dry_run=dry_run):
         kept = cleaned.kept_because and f", kept: {cleaned.kept_because}"
         show(f"{cleaned.run}: {cleaned.size / 1e6:,.1f} MB{kept}")
-        freed += 0 if kept else cleaned.size
-    show(f"{'Would free' if dry_run else 'Freed'} {freed / 1e6:,.1f} MB.")
+        size += 0 if kept else cleaned.size
+    if not dry_run:
+        hidden = not (size and sys.stderr.isatty())
+        with typer.progressbar(
+            length=size, label="Deleting", width=15, file=sys.stderr, hidden=hidden
+        ) as progress:
+            for freed in delete_discarded(here):
+                progress.update(freed)
+    show(f"{'Would free' if dry_run else 'Freed'} {size / 1e6:,.1f} MB.")

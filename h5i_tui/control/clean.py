@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from uuid import uuid4
 
 import anyio
 
@@ -15,6 +16,9 @@ from h5i_tui.model.events import ShellOpened
 from h5i_tui.sandbox.workspace import remove_workspace
 from h5i_tui.store.locks import DriverLock
 
+_DISCARDED = ".discarded"
+"""Beside the workspaces. No run id begins with a dot."""
+
 
 class Cleaned(NamedTuple):
     run: str
@@ -23,10 +27,14 @@ class Cleaned(NamedTuple):
     kept_because: str = ""
 
 
-def clean(
+def discard(
     repository: Repository, run: str | None = None, *, dry_run: bool = False
 ) -> Iterator[Cleaned]:
-    """One run's, or those of every run that no worker drives."""
+    """One run's workspace, or those of every run that no worker drives.
+
+    Each is moved aside in one step, since a checkout that was half deleted would pass for an
+    agent's work. `delete_discarded` then takes as long as it needs.
+    """
     if run is not None:
         names = [repository.existing_run(run)]
     else:
@@ -34,10 +42,22 @@ def clean(
     for name in names:
         if (directory := repository.workspace_directory(name)).exists():
             size = _size(directory)
-            yield Cleaned(name, size, _clean_run(repository, name, dry_run))
+            yield Cleaned(name, size, _discard_run(repository, name, dry_run))
 
 
-def _clean_run(repository: Repository, run: str, dry_run: bool) -> str:
+def discarded_size(repository: Repository) -> int:
+    """With what an interrupted clean left behind."""
+    return _size(repository.workspace_directory(_DISCARDED))
+
+
+def delete_discarded(repository: Repository) -> Iterator[int]:
+    """Yields the bytes freed, a folder at a time."""
+    for folder, _, _ in os.walk(repository.workspace_directory(_DISCARDED), topdown=False):
+        with suppress(PermissionError):  # Its parent is read-only, and will take it along.
+            yield remove_workspace(Path(folder))
+
+
+def _discard_run(repository: Repository, run: str, dry_run: bool) -> str:
     """Returns why it did not."""
     lock = DriverLock(repository.run_directory(run))
     if not lock.acquire():
@@ -47,7 +67,8 @@ def _clean_run(repository: Repository, run: str, dry_run: bool) -> str:
             return ""
         if run in repository.run_tips() and (reason := anyio.run(_save_work, repository, run)):
             return reason
-        remove_workspace(repository.workspace_directory(run))
+        (aside := repository.workspace_directory(_DISCARDED)).mkdir(mode=0o700, exist_ok=True)
+        repository.workspace_directory(run).rename(aside / uuid4().hex)
     except OrchestraError as error:
         return str(error)
     finally:

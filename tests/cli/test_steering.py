@@ -2,7 +2,7 @@
 
 import pytest
 
-from h5i_tui.control import gates, steering
+from h5i_tui.control import clean, gates, steering
 from h5i_tui.errors import BadInput
 from tests.support.commandline import command_runtimes, eventually
 from tests.support.repos import git
@@ -138,8 +138,14 @@ def test_a_cancelled_and_cleaned_run_keeps_its_unfinished_work(cli, configure, t
     assert "a worker is using them" in cli("clean").stdout
 
     cli("cancel", "job")
+    workspace = cli.repository.workspace_directory("job")
+    (workspace / "cache/module").mkdir(parents=True)
+    (workspace / "cache").chmod(0o500)
+    assert [one.kept_because for one in clean.discard(cli.repository)] == [""]
+    next(clean.delete_discarded(cli.repository))  # As far as one gets that is interrupted.
+    assert not workspace.exists()
     cli("clean")
-    assert not cli.repository.workspace_directory("job").exists()
+    assert not list(workspace.parent.iterdir())
     git(cli.repo, "gc", "-q", "--prune=now")
     cli("resume", "job", "--headless")
 
