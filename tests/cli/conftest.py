@@ -1,9 +1,9 @@
 import pytest
 
-from tests.support.commandline import CommandLine
+from tests.support.forked import ForkedCommandLine
 
 
 @pytest.fixture
 def cli(repo):
-    with CommandLine(repo) as program:
+    with ForkedCommandLine(repo) as program:
         yield program

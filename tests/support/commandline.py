@@ -49,17 +49,20 @@ class CommandLine:
                 self.kill_worker(directory.name)
 
     def __call__(self, *arguments, status=0, cwd=None, **options):
-        done = subprocess.run(
-            [*PROGRAM, *map(str, arguments)],
-            cwd=cwd or self.repo,
+        done = self._run([*map(str, arguments)], cwd or self.repo, **options)
+        assert done.returncode == status, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def _run(self, arguments, cwd, **options):
+        return subprocess.run(
+            [*PROGRAM, *arguments],
+            cwd=cwd,
             capture_output=True,
             text=True,
             timeout=PATIENCE_SECONDS,
             **{"input": "", **options},
         )
-        assert done.returncode == status, done.stdout + done.stderr
-        assert "Traceback" not in done.stderr
-        return done
 
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)
