@@ -8,7 +8,7 @@ from typer.core import TyperGroup
 
 from h5i_tui.cli import check, errands, launching, merge, reading, setup, share, steering, watching
 from h5i_tui.cli.options import RepoOption
-from h5i_tui.cli.output import show
+from h5i_tui.cli.output import show, width
 
 _HELP = """Run a team of sandboxed coding agents, and watch and steer it from the terminal.
 
@@ -115,7 +115,10 @@ def build_app() -> typer.Typer:
         invoke_without_command=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        context_settings={
+            "help_option_names": ["-h", "--help"],
+            "terminal_width": min(width() - 1, 100),
+        },
     )
     for commands in _SECTIONS.values():
         for name, function in commands.items():

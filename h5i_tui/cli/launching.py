@@ -20,13 +20,10 @@ from h5i_tui.errors import AlreadyDriven, BadInput, NeedsConsent
 
 if TYPE_CHECKING:
     from h5i_tui.control.launch import Worker
-    from h5i_tui.control.recipe import Recipe
     from h5i_tui.control.runs import Repository
 
 Value = TypeVar("Value")
 Mode = Literal["cockpit", "headless", "detach"]
-
-_MOST_NAMES = 10
 
 
 def _text(metavar: str, help: str, *names: str) -> object:
@@ -80,6 +77,7 @@ def run(
     from h5i_tui.control.prepare import prepare
     from h5i_tui.control.recipe import Recipe
     from h5i_tui.control.start import spawn
+    from h5i_tui.control.worktree import caveats
 
     _at_most_one({"--gate": gate, "--apply": apply})
     _at_most_one({"--task": task is not None, "--task-file": task_file is not None})
@@ -103,8 +101,9 @@ def run(
     recipe, run = prepare(here, asked, run)
     if run and remote:
         pull_first(here, run, remote, may_be_new=True)
-    if run not in here.run_tips():
-        _mention_uncommitted(here, recipe)
+    warnings = [] if run in here.run_tips() else caveats(here, recipe)
+    for warning in warnings:
+        tell(warning)
     _drive(here, run, mode, lambda agreed: spawn(here, recipe, run, confirmed=agreed))
 
 
@@ -248,19 +247,3 @@ def _parse_parts(given: list[str]) -> dict[str, str]:
             )
         parts[name] = task
     return parts
-
-
-def _mention_uncommitted(here: "Repository", recipe: "Recipe") -> None:
-    from h5i_tui.control.worktree import uncommitted_files
-
-    own = recipe.file and Path(recipe.file)
-    files = [name for name in uncommitted_files(here) if here.root / name != own]
-    if not files:
-        return
-    names = ", ".join(files[:_MOST_NAMES])
-    if more := len(files[_MOST_NAMES:]):
-        names += f" and {more} more"
-    if recipe.include_dirty:
-        tell(f"Agents start from your uncommitted changes in {names}.")
-    else:
-        tell(f"Agents will not see your uncommitted changes in {names}; --include-dirty adds them.")

@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from h5i_tui.errors import OrchestraError
@@ -46,8 +49,31 @@ def is_interactive() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 
-def table(rows: Iterable[Sequence[str]], indent: str = "") -> list[str]:
+def table(rows: Iterable[Sequence[str]]) -> list[str]:
     """Lines with the columns aligned."""
     cells = list(rows)
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def width() -> int:
+    """The terminal's. A pipe has no edge."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+
+
+def fold(line: str, indent: str = "") -> list[str]:
+    """A row that is too wide gives up its alignment, and goes on in lines set further in."""
+    if len(indent + line) <= width():
+        return [indent + line]
+    cells = re.sub(" {3,}", "  ", line)
+    return textwrap.wrap(
+        cells,
+        width(),
+        initial_indent=indent,
+        subsequent_indent=indent + "  ",
+        break_on_hyphens=False,
+    )
+
+
+def cut(line: str) -> str:
+    return line if len(line) <= width() else line[: width() - 1] + "…"

@@ -1,6 +1,5 @@
 """The commands that print what a run's journal and logs hold."""
 
-import shutil
 import sys
 import time
 from collections.abc import Iterable
@@ -18,7 +17,7 @@ from h5i_tui.cli.options import (
     SubmissionArgument,
     repository,
 )
-from h5i_tui.cli.output import show, show_json, table, tell, wants_colour, write
+from h5i_tui.cli.output import cut, show, show_json, table, tell, wants_colour, width, write
 from h5i_tui.errors import BadInput
 from h5i_tui.model.text import one_line, safe
 
@@ -27,6 +26,8 @@ if TYPE_CHECKING:
     from h5i_tui.control.runs import OpenRun, Repository
 
 _LINES_A_WRITE = 1000
+_TABLE_COLUMNS = 72
+"""A narrower terminal gets a few lines for each run."""
 
 
 def repository_if_any(repo: Path | None) -> "Repository | None":
@@ -67,12 +68,25 @@ def list_(
     if as_json:
         show_json([summary.as_json() for summary in runs])
     elif runs:
-        heading = ["RUN", "STATE", "COST", "UPDATED", *["REPOSITORY"] * everywhere, "ABOUT"]
-        lines = table([heading, *(_row(summary, everywhere) for summary in runs)])
-        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-        show("\n".join(line[:width] for line in lines))
+        show("\n".join(map(cut, _listing(runs, everywhere))))
     else:
         tell('No runs yet. Try `h5i-tui demo`, or `h5i-tui run --task "..."` in a repository.')
+
+
+def _listing(runs: "list[RunSummary]", with_root: bool) -> list[str]:
+    rows = [_row(run, with_root) for run in runs]
+    if width() >= _TABLE_COLUMNS:
+        return table(
+            [["RUN", "STATE", "COST", "UPDATED", *["REPOSITORY"] * with_root, "ABOUT"], *rows]
+        )
+    return [
+        line
+        for name, state, cost, updated, *rest in rows
+        for line in (
+            name,
+            *(f"  {text}" for text in (f"{state}  {cost}  {updated}", *rest) if text),
+        )
+    ]
 
 
 def _row(run: "RunSummary", with_root: bool) -> list[str]:

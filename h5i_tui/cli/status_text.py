@@ -3,7 +3,7 @@
 import json
 import time
 
-from h5i_tui.cli.output import table
+from h5i_tui.cli.output import fold, table
 from h5i_tui.control import summary
 from h5i_tui.control.runs import OpenRun
 from h5i_tui.control.status import seconds_used, sync_json
@@ -35,14 +35,19 @@ def status_text(opened: OpenRun) -> str:
         "Messages": _messages(opened),
         "Budget": budget_lines(opened),
         "Sharing": _sharing(opened),
-        "Output": output_text(state).splitlines(),
     }
+    output = output_text(state).splitlines()
     blocks = [
         f"{summary.headline(opened)}\n{one_line(str(task))}".strip(),
-        *("\n  ".join([title, *lines]) for title, lines in sections.items() if lines),
+        *(_section(title, rows) for title, rows in sections.items() if rows),
+        "\n  ".join(["Output", *output]) if output else "",
         "\n".join(filter(None, [*summary.why_it_ended(opened), *summary.next_steps(opened)])),
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def _section(title: str, rows: list[str]) -> str:
+    return "\n".join([title, *(line for row in rows for line in fold(row, "  "))])
 
 
 def output_text(state: RunState) -> str:

@@ -129,7 +129,7 @@ def amend(run: RunArgument, text: TextArgument, repo: RepoOption = None) -> None
     from h5i_tui.control import steering
 
     steering.amend(here := repository(repo), run, text)
-    _confirm(here, run, "Amended the task.")
+    _confirm(here, run, "Amended the task.", sets_to_work=True)
 
 
 def pause(run: RunArgument, repo: RepoOption = None) -> None:
@@ -176,7 +176,7 @@ def retry(
     from h5i_tui.control import steering
 
     request = steering.retry(here := repository(repo), run, step)
-    _confirm(here, run, f"Running {request.key} again.")
+    _confirm(here, run, f"Running {request.key} again.", sets_to_work=True)
 
 
 def budget(
@@ -254,14 +254,16 @@ def archive(
     show(f"Restored {run}." if undo else f"Archived {run}. `h5i-tui list --archived` shows it.")
 
 
-def _confirm(here: "Repository", run: str, done: str) -> None:
+def _confirm(here: "Repository", run: str, done: str, *, sets_to_work: bool = False) -> None:
     """Also says what else must happen before the run acts on it."""
-    from h5i_tui.control.runs import open_run
+    from h5i_tui.control.runs import RESUMABLE, open_run
     from h5i_tui.control.summary import command
 
     show(done)
     with open_run(here, run) as opened:
         if opened.state.worker and not opened.driven_here:
             show(f"Not pushed yet; its driver is elsewhere: {command(here, 'share', 'push', run)}")
-        elif opened.status in ("paused", "stopped", "lost", "failed"):
+        elif opened.status in RESUMABLE:
             show(f"Nothing new starts until: {command(here, 'resume', run)}")
+        elif sets_to_work:
+            show(f"To watch: {command(here, 'attach', run)}")

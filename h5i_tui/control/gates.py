@@ -28,7 +28,7 @@ def answer(
         shown = gate.opened.tree if tree == "current" else tree
         _require_open(gate, shown)
         _require_choice(gate, choice, approved)
-        if branch is not None:
+        if branch is not None and all(branch != one.branch for one in opened.state.applied):
             require_new_branch(repository, branch)
         decision = GateAnswered(
             by=repository.person(),

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from h5i_tui.errors import BadInput, OrchestraError
 from h5i_tui.model.budget import NOTHING_SPENT, Spend
-from h5i_tui.model.state import Status
+from h5i_tui.model.events import Op
+from h5i_tui.model.state import RunState, Status
 from h5i_tui.store import wal
 from h5i_tui.store.locks import DriverLock
 from h5i_tui.store.repository import Repository
 
-_CACHE_FILE = "listing-1.json"
+_CACHE_FILE = "listing-2.json"
 _TITLE_LENGTH = 200
 
 
@@ -46,10 +47,13 @@ class RunSummary(NamedTuple):
     driven_here: bool = False
     session: str = ""
     """The id of the event that started a session which has not ended."""
+    landed_by_hand: bool = False
+    """Since it ended. Whatever stopped it no longer matters to that person."""
 
     @property
     def needs_person(self) -> bool:
-        return bool(self.gates) or self.budget_hit or self.state in ("failed", "lost")
+        is_stuck = self.budget_hit or self.state in ("failed", "lost")
+        return bool(self.gates) or (is_stuck and not self.landed_by_hand)
 
     def as_json(self) -> dict[str, object]:
         fields = {name: value for name, value in self._asdict().items() if name != "session"}
@@ -62,6 +66,15 @@ class RunSummary(NamedTuple):
 
 def spend_json(spend: Spend) -> dict[str, object]:
     return {"tokens": spend.tokens, **spend._asdict()}
+
+
+def done_by_hand_since_end(state: RunState, op: Op) -> bool:
+    """Whether a person has done such a step since the last worker ended."""
+    ended = state.ended
+    return ended is not None and any(
+        step.by and step.op == op and step.state == "done" and step.started_at >= ended.at
+        for step in state.steps.values()
+    )
 
 
 def list_runs(
@@ -135,12 +148,13 @@ def _read_run(repository: Repository, run: str) -> RunSummary:
             return RunSummary(run, str(repository.root), reason=str(error), damage=(str(error),))
         state, created, worker = journal.state, journal.state.created, journal.state.worker
         title = (created and created.title) or str(state.published.get("task") or "")
+        landed_by_hand = bool(state.applied) and done_by_hand_since_end(state, "apply")
         return RunSummary(
             id=run,
             root=str(repository.root),
             title=title.strip().partition("\n")[0][:_TITLE_LENGTH],
             state=state.status() if created else "failed",
-            reason=state.ended.reason if state.ended else "",
+            reason=state.ended.reason if state.ended and not landed_by_hand else "",
             gates=tuple(OpenGate(gate.key, gate.question) for gate in state.open_gates()),
             spend=state.spend,
             agents=tuple(state.agents),
@@ -154,6 +168,7 @@ def _read_run(repository: Repository, run: str) -> RunSummary:
             host=worker.host if worker else "",
             driven_here=journal.driven_here,
             session=worker.id if worker and state.is_driven else "",
+            landed_by_hand=landed_by_hand,
         )
 
 

@@ -10,7 +10,8 @@ from typing import Any
 
 from h5i_tui.control.gates import require_new_branch
 from h5i_tui.control.recipe import KIND_OF_SUFFIX, PATTERNS, Recipe
-from h5i_tui.control.runs import Repository, open_run
+from h5i_tui.control.runs import OpenRun, Repository, open_run
+from h5i_tui.control.worktree import SET_IDENTITY, can_commit
 from h5i_tui.errors import BadInput, suggest
 from h5i_tui.model.names import JOURNAL_REFS, run_id
 from h5i_tui.patterns.job_options import Job, Seat
@@ -55,6 +56,8 @@ def prepare(repository: Repository, recipe: Recipe, run: str | None) -> tuple[Re
     check_runnable(repository, recipe, settings)
     if recipe.job and recipe.job.branch and run not in repository.run_tips():
         require_new_branch(repository, recipe.job.branch)
+    if recipe.job and recipe.job.landing == "apply" and not can_commit(repository):
+        raise BadInput("Git does not know who you are, so nothing could land.", remedy=SET_IDENTITY)
     if recipe.base is not None:
         repository.commit(recipe.base)
     if recipe.remote is not None:
@@ -88,10 +91,14 @@ def recipe_so_far(repository: Repository, run: str) -> Recipe | None:
     if not (recipe and recipe.job and recipe.kind == "job" and recipe.verify_cmd is None):
         return recipe
     with open_run(repository, run, readonly=True) as opened:
-        if any(step.op == "work" for step in opened.state.steps.values()):
+        if _has_begun_work(opened):
             return recipe
     verify = load_project(repository.root).verify
     return recipe.replace(job=recipe.job.model_copy(update={"verify": verify}))
+
+
+def _has_begun_work(opened: OpenRun) -> bool:
+    return any(step.op == "work" for step in opened.state.steps.values())
 
 
 def parse_seats(specs: Sequence[str]) -> tuple[Seat, ...]:
@@ -222,10 +229,13 @@ def _generate_id(repository: Repository, recipe: Recipe) -> str:
 def _resumes(repository: Repository, run: str, recipe: Recipe) -> bool:
     """A job that has finished or was put away is over: the same words again are a new request."""
     earlier = local_recipe(repository, run)
-    asked = {"file", "task", "agents", "base", "include_dirty", *_JOB_FLAGS}
+    asked = {"file", "task", "agents", "base", "include_dirty", *_JOB_FLAGS} - {"verify_cmd"}
     if earlier is None or earlier.model_dump(include=asked) != recipe.model_dump(include=asked):
         return False
     with open_run(repository, run) as opened:
+        if earlier.verify_cmd != recipe.verify_cmd:
+            # A command that could not even run on the base is being corrected.
+            return opened.status == "failed" and not _has_begun_work(opened)
         return recipe.kind != "job" or not (opened.status == "finished" or opened.state.archived)
 
 

@@ -17,6 +17,7 @@ from h5i_tui.store.repository import Repository as Repository
 SomeCommand = TypeVar("SomeCommand", bound=Command)
 
 POLL_SECONDS = 0.05
+RESUMABLE = ("paused", "stopped", "lost", "failed")
 
 
 class OpenRun:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from pydantic import ValidationError
 
-from h5i_tui.control.runs import OpenRun, Repository, find_agent, find_step, open_run
+from h5i_tui.control.runs import RESUMABLE, OpenRun, Repository, find_agent, find_step, open_run
 from h5i_tui.errors import BadInput, OrchestraError
 from h5i_tui.model import events
 from h5i_tui.model.budget import Budget
@@ -204,6 +204,6 @@ def _require_unfinished(opened: OpenRun, consequence: str) -> None:
 
 
 def _where_it_stands(opened: OpenRun) -> str:
-    if opened.status in ("stopped", "lost", "failed"):
+    if opened.status in RESUMABLE:
         return f"Its state is {opened.status}; `h5i-tui resume {opened.id}` continues it."
     return f"It is {opened.status}."

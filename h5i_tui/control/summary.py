@@ -6,7 +6,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from h5i_tui.control.runs import OpenRun, Repository
+from h5i_tui.control.listing import done_by_hand_since_end
+from h5i_tui.control.runs import RESUMABLE, OpenRun, Repository
 from h5i_tui.model.events import Commented
 from h5i_tui.model.format import age, change, confinement, cost, count, plural, status_word
 from h5i_tui.model.records import ApplyResult, Artifact, RunAgent, Verdict, Verification
@@ -38,7 +39,16 @@ def headline(opened: OpenRun) -> str:
 def why_it_ended(opened: OpenRun) -> tuple[str, str]:
     """The reason and the remedy, both empty if it is going on or ended well."""
     ended = opened.state.ended
+    if ended and _was_rescued(opened.state):
+        first_line = ended.reason.partition("\n")[0]
+        return f"It had failed: {first_line}", ""
     return (ended.reason, ended.remedy) if ended else ("", "")
+
+
+def _was_rescued(state: RunState) -> bool:
+    """The run failed, and a person has since landed its work or found a winner."""
+    has_winner = done_by_hand_since_end(state, "judge") and state.selection()
+    return state.status() == "failed" and bool(has_winner or done_by_hand_since_end(state, "apply"))
 
 
 def next_steps(opened: OpenRun) -> list[str]:
@@ -48,24 +58,46 @@ def next_steps(opened: OpenRun) -> list[str]:
         lines += gate_lines(opened, gate)
     if opened.journal.written_by_h5i:
         lines.append("It was written by h5i, and is read-only here.")
-    elif opened.status in ("paused", "stopped", "lost", "failed"):
+    elif opened.status == "finished" or _was_rescued(state):
+        lines += _result_lines(opened)
+    elif opened.status in RESUMABLE:
         if "h5i-tui " not in why_it_ended(opened)[1]:  # Else its remedy says what to type.
             lines.append(f"To go on: {command(here, 'resume', run)}")
     elif opened.status == "running":
         lines.append(f"To watch: {command(here, 'attach', run)}")
-    elif state.applied:
-        lines += landing_lines(opened, state.applied[-1])
-    elif opened.status == "finished" and (winner := state.selection()):
-        decision = state.decisions().get(winner.tree_oid)
-        if decision is None or decision.approved:
-            lines.append(f"To read the winner: {command(here, 'diff', run)}")
-            lines.append(f"To land it: {command(here, 'apply', run)}")
     return lines
+
+
+def _result_lines(opened: OpenRun) -> list[str]:
+    """What has landed, and what became of a winner that has not."""
+    state, here, run = opened.state, opened.repository, opened.id
+    lines = landing_lines(opened, state.applied[-1]) if state.applied else []
+    winner = state.selection()
+    if winner is None or _has_landed_since(state, winner):
+        return lines
+    decision = state.decisions().get(winner.tree_oid)
+    if decision and not decision.approved:
+        return [*lines, f"{decision.by} rejected {winner.id} at {decision.key}; it did not land."]
+    return [
+        *lines,
+        f"To read the winner: {command(here, 'diff', run)}",
+        f"To land it: {command(here, 'apply', run)}",
+    ]
+
+
+def _has_landed_since(state: RunState, winner: Artifact) -> bool:
+    """The winner itself, or a rival that a person preferred. An earlier round does not count."""
+    made = state.steps[state.produced_by[winner.id]].start_position
+    return any(
+        step.op == "apply" and step.state == "done" and step.start_position > made
+        for step in state.steps.values()
+    )
 
 
 def gate_lines(opened: OpenRun, gate: Gate) -> list[str]:
     state, here = opened.state, opened.repository
-    lines = [f"{gate.key} asks: {gate.question}"]
+    question, *details = gate.question.strip().split("\n")
+    lines = [f"{gate.key} asks: {question}", *(f"  {line}" for line in details if line.strip())]
     if artifact := state.submissions.get(gate.opened.artifact or ""):
         tests = state.verification_of(artifact)
         lines.append(f"  about    {describe_artifact(artifact)}")
@@ -74,6 +106,8 @@ def gate_lines(opened: OpenRun, gate: Gate) -> list[str]:
     for comment in state.commands_of(Commented):
         if comment.key in (None, gate.key):
             lines.append(f"  comment  {comment.by}: {one_line(comment.text)}")
+    if opened.journal.written_by_h5i:
+        return lines
     for choice in [["--choice", one] for one in gate.opened.choices] or [[]]:
         lines.append(f"  approve  {command(here, 'approve', opened.id, gate.key, *choice)}")
     return [*lines, f"  reject   {command(here, 'reject', opened.id, gate.key)} -m NOTE"]

@@ -4,8 +4,14 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from h5i_tui.control.recipe import Recipe
+from h5i_tui.settings.project import PROJECT_FILE
 from h5i_tui.store.git import git
 from h5i_tui.store.repository import Repository
+
+SET_IDENTITY = "git config --global user.name NAME && git config --global user.email ADDRESS"
+
+_MOST_NAMES = 10
 
 
 def uncommitted_files(repository: Repository) -> list[str]:
@@ -13,6 +19,35 @@ def uncommitted_files(repository: Repository) -> list[str]:
         return []
     listing = git(repository.root, "status", "--porcelain", "-z", "--no-renames", "-unormal")
     return [entry[3:] for entry in listing.split("\0") if entry]
+
+
+def can_commit(repository: Repository) -> bool:
+    """Whether git knows whose name to put on a commit."""
+    roles = ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT")
+    return all(git(repository.root, "var", role, ok=(0, 128)) for role in roles)
+
+
+def caveats(repository: Repository, recipe: Recipe) -> list[str]:
+    """What a person should hear as a new run starts, while there is time to act on it."""
+    found = []
+    read_in_place = {repository.root / PROJECT_FILE, Path(recipe.file or "")}
+    files = [
+        name
+        for name in uncommitted_files(repository)
+        if repository.root / name not in read_in_place
+    ]
+    names = ", ".join(files[:_MOST_NAMES])
+    if more := len(files[_MOST_NAMES:]):
+        names += f" and {more} more"
+    if files and recipe.include_dirty:
+        found.append(f"Agents start from your uncommitted changes in {names}.")
+    elif files:
+        found.append(
+            f"Agents will not see your uncommitted changes in {names}; --include-dirty adds them."
+        )
+    if recipe.job and recipe.job.landing == "gate" and not can_commit(repository):
+        found.append(f"Git does not know who you are. Before you approve: {SET_IDENTITY}")
+    return found
 
 
 def snapshot(repository: Repository) -> str:
@@ -27,8 +62,8 @@ def snapshot(repository: Repository) -> str:
         git(root, "-c", "core.splitIndex=false", "add", "--all", env=env)
         tree = git(root, "-c", "core.splitIndex=false", "write-tree", env=env)
     # It is the user's work, and under --branch it becomes a commit of their pull request.
-    is_known = git(root, "var", "GIT_COMMITTER_IDENT", ok=(0, 128))
-    identity = () if is_known else ("-c", "user.name=h5i-tui", "-c", "user.email=h5i@tui.invalid")
+    stand_in = ("-c", "user.name=h5i-tui", "-c", "user.email=h5i@tui.invalid")
+    identity = () if can_commit(repository) else stand_in
     return git(root, *identity, "commit-tree", tree, "-p", head, "-m", "Uncommitted changes")
 
 

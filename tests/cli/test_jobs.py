@@ -25,9 +25,9 @@ def test_one_line_lands_on_a_branch_and_an_amendment_goes_another_round(cli, con
     cli.ended(run)
     assert "git push -u origin fix/line" in cli("status", run).stdout
 
-    cli("amend", run, "And another")
+    assert f"h5i-tui attach {run}" in cli("amend", run, "And another").stdout
     cli.at_gate(run, "gate#2")
-    gates.answer(cli.repository, run, approved=True)
+    cli("approve", run, "--branch", "fix/line")
     cli.ended(run)
 
     assert git(cli.repo, "show", "fix/line:a.txt").split() == ["one", "work", "revise"]
@@ -113,3 +113,40 @@ def test_outside_a_repository_the_runs_that_need_a_person_come_first(cli, tmp_pa
     steering.archive(cli.repository, "over")
     assert [run.id for run in list_runs(cli.repository)] == ["waits"]
     assert len(list_runs(cli.repository, archived=True)) == 2
+
+
+def test_a_mistyped_verify_command_is_corrected_in_the_same_run(cli, configure):
+    configure(command_runtimes(a="echo two > a.txt"))
+    job = ("run", "--task", "Edit", "--agent", "a", "--branch", "fix", *UNCONFINED)
+    cli(*job, "--verify-cmd", "no-such-runner", status=1)
+
+    assert cli(*job, "--verify-cmd", "true", "--detach").stdout == "edit\n"
+    assert cli.at_gate("edit").verdict.selected_submission
+
+
+def test_a_job_with_no_winner_stops_asking_for_a_person_who_has_seen_to_it(cli, configure):
+    configure(command_runtimes(a="date +%N >> a.txt"))
+    commit(cli.repo, {".h5i-tui.toml": 'verify = "no-such-runner"\n'})
+    cli("run", "--task", "Edit", "--agent", "a", *UNCONFINED, status=1)
+    commit(cli.repo, {".h5i-tui.toml": 'verify = "false"\n'})
+
+    done = cli("resume", "edit", status=1)
+    assert "h5i-tui amend edit" in done.stderr and "h5i-tui resume" not in done.stdout
+    assert cli.json("list")[0]["needs_person"]
+
+    cli("verify", "edit", "--cmd", "true")
+    assert cli("status", "edit").stdout.endswith("To land it: h5i-tui apply edit\n")
+
+    cli("apply", "edit", "--branch", "fix")
+    status = cli("status", "edit").stdout
+    assert "git push -u origin fix" in status and "h5i-tui apply" not in status
+    assert not cli.json("list")[0]["needs_person"]
+
+
+def test_somebody_unknown_to_git_hears_of_it_before_any_turn(cli, configure, home):
+    configure(command_runtimes(a="echo two > a.txt"))
+    (home / ".gitconfig").write_text("[user]\nuseConfigOnly = true\n")
+    job = ("run", "--task", "Edit", "--agent", "a", "--verify-cmd", "true", *UNCONFINED)
+
+    assert "git config --global user.name" in cli.refuses(*job, "--apply")
+    assert "git config --global user.name" in cli(*job, "--detach").stderr

@@ -10,7 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from h5i_tui import BadInput
-from h5i_tui.control import gates, standings
+from h5i_tui.cli.status_text import status_text
+from h5i_tui.control import errands, gates, standings
 from h5i_tui.control.listing import list_runs
 from h5i_tui.control.logs import read_log
 from h5i_tui.control.runs import Repository, open_run
@@ -183,6 +184,19 @@ def test_an_open_gate_is_shown_and_cannot_be_answered_here(story):
         gates.answer(story.repository, "old", approved=True)
 
     assert git(story.repository.root, "for-each-ref") == before
+
+
+@pytest.mark.parametrize("has_open_gate", [False, True])
+def test_status_offers_nothing_that_would_be_refused_and_there_is_no_fork(story, has_open_gate):
+    if has_open_gate:
+        story.ask_gate()
+    with story.write() as run:
+        status = status_text(run)
+
+    assert "read-only here" in status and "h5i-tui " not in status
+    with pytest.raises(BadInput, match="read-only"):
+        errands.fork(story.repository, "old", at="revise/ada#1", new="again")
+    assert list(story.repository.run_tips()) == ["old"]
 
 
 @pytest.mark.parametrize(
