@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
+_WARNING_SECONDS = 20
 _OBJECTS_PER_COLLECTION = 100_000
 """At the default, the collector walks a long run's state again and again, and keys wait."""
 
@@ -50,6 +51,7 @@ class Cockpit(App[None]):
         replay: bool = False,
         readonly: bool = False,
         remote: str | None = None,
+        warnings: Sequence[str] = (),
     ) -> None:
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.repository = repository
@@ -57,6 +59,7 @@ class Cockpit(App[None]):
         self._remote = remote
         self._first_run = run
         self._replay = replay
+        self._warning = "\n".join(warnings)
         self._runs: Screen[Any] | None = None
         self._ascii = themes.Ascii(enabled=themes.wants_ascii())
         self.animation_level = "none"
@@ -76,6 +79,10 @@ class Cockpit(App[None]):
             self.open_run(self.repository, self._first_run, replay=self._replay)
         else:
             self.open_runs()
+        if self._warning:
+            self.screen.call_after_refresh(
+                self.notify, self._warning, severity="warning", timeout=_WARNING_SECONDS
+            )
 
     def open_run(self, repository: Repository, run: str, *, replay: bool = False) -> None:
         """Show a run. Esc comes back to the list of runs."""
@@ -187,8 +194,9 @@ def open_cockpit(
     replay: bool = False,
     readonly: bool = False,
     remote: str | None = None,
+    warnings: Sequence[str] = (),
 ) -> None:
-    """Take over the terminal until the person detaches."""
+    """Take over the terminal until the person detaches. `warnings` show on the first screen."""
     if repository and run:
         run = repository.existing_run(run)
     if not (sys.stdin.isatty() and os.isatty(2)):
@@ -198,7 +206,9 @@ def open_cockpit(
         )
     terminal.exit_when_it_dies()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    app = Cockpit(repository, run, replay=replay, readonly=readonly, remote=remote)
+    app = Cockpit(
+        repository, run, replay=replay, readonly=readonly, remote=remote, warnings=warnings
+    )
     app.run()
     if app.return_code:
         raise SystemExit(app.return_code)

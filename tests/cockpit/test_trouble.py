@@ -89,3 +89,8 @@ async def test_a_permission_is_allowed_or_denied_and_lapses_with_its_turn(repo):
         await user.waits_for("withdrawn")
         assert not user.sees("Allow")
     assert [gate.state for gate in story.state.gates.values()] == ["rejected", "withdrawn"]
+
+
+async def test_a_warning_from_the_start_of_the_run_is_on_the_first_screen(repo):
+    async with cockpit(repo, Story(repo).run, warnings=["Agents will not see [a].txt"]) as user:
+        await user.waits_for("Agents will not see [a].txt")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from h5i_tui.model import format
+from h5i_tui.model.state import RunState
 from h5i_tui.ui import look
 from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.keys import Hint, clickable
@@ -47,7 +48,7 @@ def doubts(feed: Feed) -> list[str]:
             if gate.answer and late.approved != gate.answer.approved
         ),
         *(
-            f"Two clones drove this run apart. The other's steps are in the run {fork.fork}."
+            f"Two clones drove this run apart. One side's steps are in the run {fork.fork}."
             for fork in state.forks
         ),
     ]
@@ -78,7 +79,7 @@ def _news(feed: Feed) -> News:
         return News("The worker died. Finished steps and edits are kept.", look.BAD, [_RESUME])
     if status == "paused":
         return News("Turns in flight finish; no new step starts.", steering=[("p", "continue")])
-    if status == "finished":
+    if status == "finished" or (status == "failed" and _landed_since(state)):
         return _result(feed)
     if not state.ended:
         is_new_fork = state.created and state.created.forked_from and not state.sessions
@@ -95,6 +96,13 @@ def _news(feed: Feed) -> News:
     is_raised = state.budget_hit and state.budget_hit.budget in state.limits
     why = "Its limit has been raised." if is_raised else state.ended.reason
     return News(why or "Its work is kept.", steering=[_RESUME])
+
+
+def _landed_since(state: RunState) -> bool:
+    """A person picked a candidate after the run had failed, which settles it."""
+    from h5i_tui.control.listing import done_by_hand_since_end
+
+    return bool(done_by_hand_since_end(state, "apply"))
 
 
 def _result(feed: Feed) -> News:

@@ -10,7 +10,7 @@ from textual.binding import Binding
 from textual.widgets import Static
 
 from h5i_tui.control.listing import RunSummary, list_everywhere, list_runs
-from h5i_tui.control.runs import Repository
+from h5i_tui.control.runs import RESUMABLE, Repository
 from h5i_tui.errors import OrchestraError
 from h5i_tui.model.format import plural
 from h5i_tui.ui import look
@@ -20,7 +20,6 @@ from h5i_tui.ui.page import Page, Prose, error_lines
 from h5i_tui.ui.runs.table import RunTable, details, identity, written_by_h5i
 
 _LOOK_SECONDS = 2
-_RESUMABLE = ("paused", "stopped", "lost", "failed")
 
 
 class RunsScreen(Page[None]):
@@ -169,7 +168,7 @@ class RunsScreen(Page[None]):
         conditions = {
             "start": writes and self._repository,
             "gate": run and run.gates,
-            "resume": may_change and run and run.state in _RESUMABLE,
+            "resume": may_change and run and run.state in RESUMABLE,
             "compare": len(self._table.runs) > 1,
             **dict.fromkeys(("open", "replay"), run),
             **dict.fromkeys(("fork", "archive"), may_change),
