@@ -40,7 +40,8 @@ class Cockpit(App[None]):
         Binding("question_mark", "keys", "Show the keys", show=False),
         Binding("ctrl+p", "palette", "Every action, by name", show=False, priority=True),
         Binding("q", "quit", "Detach; the run goes on", show=False),
-        Binding("ctrl+c,ctrl+q", "quit", "Detach; the run goes on", show=False, priority=True),
+        Binding("ctrl+c", "quit", "Detach; the run goes on", show=False, priority=True),
+        Binding("ctrl+q", "quit", show=False, priority=True),
     ]
 
     def __init__(

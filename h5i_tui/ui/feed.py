@@ -50,6 +50,8 @@ class Moment:
     """In a replay, the latest event."""
     worker_lost: bool = False
     driven_here: bool = True
+    heard_at: float = 0.0
+    """Of a run that another clone drives: when that clone last wrote."""
     readonly: bool = False
     damage: tuple[str, ...] = ()
     log_end: int = 0
@@ -248,6 +250,14 @@ def _calls(opened: OpenRun) -> dict[str, str]:
     return calls
 
 
+def _last_heard(opened: OpenRun) -> float:
+    worker, timeline = opened.state.worker, opened.timeline
+    if worker is None:
+        return 0.0
+    newest_first = map(timeline.event, reversed(range(len(timeline))))
+    return next(event.at for event in newest_first if event.writer == worker.writer)
+
+
 def _moment(opened: OpenRun, position: int | None, earlier: Moment) -> Moment:
     timeline, journal = opened.timeline, opened.journal
     common = replace(
@@ -264,6 +274,7 @@ def _moment(opened: OpenRun, position: int | None, earlier: Moment) -> Moment:
             event=None,
             worker_lost=journal.worker_lost,
             driven_here=journal.driven_here,
+            heard_at=0.0 if journal.driven_here else _last_heard(opened),
         )
     length = min(position, len(timeline))
     state, event = timeline.state_at(length), timeline.event(length - 1)

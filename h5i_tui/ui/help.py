@@ -84,7 +84,8 @@ class KeysScreen(Dialog[None]):
         )
 
     def _rows(self) -> Iterator[Text]:
-        width = max(len(action.keys) for action in self._actions)
+        longest = max(len(action.keys) for action in self._actions)
+        width = longest if self.size.width >= 60 else 1
         for number, (_, group) in enumerate(groupby(self._actions, key=lambda one: one.node)):
             if number:
                 yield Text()

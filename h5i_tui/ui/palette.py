@@ -55,11 +55,9 @@ class Palette(Dialog[Entry]):
         self._offer(event.value)
 
     def _offer(self, typed: str) -> None:
-        words, width = typed.lower().split(), max(len(one.keys) for one in self._entries)
+        words = typed.lower().split()
         self._found = [one for one in self._entries if all(w in one.name.lower() for w in words)]
-        rows = [
-            Text.assemble((f"{one.keys:>{width}}  ", look.KEY), one.name) for one in self._found
-        ]
+        rows = [Text.assemble(one.name, "  ", (one.keys, look.KEY)) for one in self._found]
         self._menu.set_options(rows or [Text("No action has that name.", look.MUTED)])
         self._menu.highlighted = 0 if rows else None
 

@@ -126,7 +126,7 @@ async def test_help_and_palette_offer_the_same_actions(repo):
         assert user.sees("No action has that name")
         await user.presses("ctrl+u")
         await user.types("budget change")
-        assert user.sees("b  Change the budget") and not user.sees("Message an agent")
+        assert user.sees("Change the budget  b") and not user.sees("Message an agent")
         await user.presses("enter")
         await user.waits_for("Change the limits")
 

@@ -71,10 +71,11 @@ async def test_an_answer_reads_not_pushed_until_a_sync_takes_it_to_the_server(re
         await user.presses("a")
         await user.chooses("Approve")
         assert "not pushed yet" in user.line_with("approved gate#1")
+        assert user.sees("share push fix-auth") and not user.sees("as of <1m")
 
     async with cockpit(laptop, story.run, remote="origin") as user:
         await user.waits_for(lambda: user.sees("origin ✓") and not user.sees("not pushed yet"))
-        assert "queued" in user.line_with("approved gate#1")
+        assert "queued" in user.line_with("approved gate#1") and not user.sees("share push")
         user.app.open_run(user.app.repository, "private")
         await user.settles()
     list(share.pull(story.repository))

@@ -8,7 +8,7 @@ from rich.text import Text
 from h5i_tui.model import format
 from h5i_tui.model.state import RunState
 from h5i_tui.ui import look
-from h5i_tui.ui.feed import Feed
+from h5i_tui.ui.feed import LIVE, Feed
 from h5i_tui.ui.keys import Hint, clickable
 from h5i_tui.ui.lines import wrap
 from h5i_tui.ui.run.budget import limit_hit, standing
@@ -75,6 +75,10 @@ def _news(feed: Feed) -> News:
     state, status = feed.state, feed.status
     if feed.error:
         return News(f"{feed.error} {feed.error.remedy}", look.BAD, reading=[("esc", "runs")])
+    if status in LIVE and not feed.replaying and any(map(feed.is_unpushed, state.commands)):
+        return News(
+            f"What you did is only in this clone. To send it: h5i-tui share push {feed.run}"
+        )
     if status == "lost":
         return News("The worker died. Finished steps and edits are kept.", look.BAD, [_RESUME])
     if status == "paused":

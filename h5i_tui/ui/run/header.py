@@ -85,7 +85,7 @@ def _worker(feed: Feed) -> Text:
         return Text()
     if feed.moment.driven_here or feed.replaying:
         return look.label(f"worker {worker.host}", look.MUTED, limit=32)
-    silence = words.waited(feed.since(feed.state.updated_at))
+    silence = words.waited(feed.since(feed.moment.heard_at))
     return look.label(f"on {worker.host[:24]}, as of {silence} ago", look.ATTENTION)
 
 
