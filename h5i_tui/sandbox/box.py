@@ -15,6 +15,7 @@ from h5i_tui.errors import SandboxError
 from h5i_tui.model.logline import LogKind
 from h5i_tui.sandbox.access import Access, Log, ModelWatcher, Tier
 from h5i_tui.sandbox.checkout import Checkout
+from h5i_tui.sandbox.diagnosis import is_denial
 from h5i_tui.sandbox.environment import OFFLINE, base_environment, proxy_environment, with_services
 from h5i_tui.sandbox.hosts import authority, loopback_ports, permits
 from h5i_tui.sandbox.loans import Loan
@@ -32,6 +33,7 @@ Purpose = Literal["agent", "setup", "verify"]
 _PROXY_PORT = 31280
 _FIRST_SERVICE_PORT = 31281
 _MAX_REFUSALS = 100
+_PRIVATE_IN_NAMESPACES = ("/tmp", "/dev/shm", "/dev/pts", "/dev/ptmx", "/dev/tty")
 CA_BUNDLE = ".h5i-tui-ca.pem"
 
 
@@ -56,10 +58,14 @@ class Sandbox:
         self._log = log
         self.last_line = ""
         """Of what `run` has logged."""
+        self.was_denied = False
+        """Whether any of it reads as if the system had refused something."""
         self._on_refused = on_refused
         self._refused: set[str] = set()
         self._one_at_a_time = anyio.Lock()
         self._mounted = tier == "supervised"
+        self._extras = around.extras(tier)
+        self._own_network = self._mounted or (self._extras.namespaces and self._shut_in)
         self._check_tier()
         self.view = self._make_view(checkout, loans)
         self.checkout, self.home = checkout.path, checkout.home
@@ -71,12 +77,12 @@ class Sandbox:
             model_apis={api.name: api for api in access.model_apis},
             registries=around.registries if logged_in else None,
             interceptor=around.interceptor if logged_in else None,
-            guarded=not self._mounted,
+            guarded=not self._own_network,
         )
         checkout.note(left_out=[loan.name for loan in loans if loan.place == "checkout"])
         self.view.copy_loans()
         self._write_settings()
-        self._listener = None if self._mounted else socket.create_server(("127.0.0.1", 0))
+        self._listener = None if self._own_network else socket.create_server(("127.0.0.1", 0))
         self._port = self._listener.getsockname()[1] if self._listener else _PROXY_PORT
 
     def close(self) -> None:
@@ -105,6 +111,7 @@ class Sandbox:
 
         def log(kind: LogKind, line: str) -> None:
             self.last_line = line
+            self.was_denied = self.was_denied or is_denial(line)
             self._log(kind, line)
 
         async with self.spawn(argv, {"CI": "true"}) as process:
@@ -144,6 +151,7 @@ class Sandbox:
             readable=[*around.readable, *around.toolchain.needed_by(access.readable), *own],
             home_files=access.home_files,
             shared_files=access.shared_files,
+            programs=around.toolchain.path,
             sockets=around.grants.forward_sockets,
         )
 
@@ -160,6 +168,10 @@ class Sandbox:
         return (
             self._around.settings.verifier_network if self._purpose == "verify" else "allowed_hosts"
         )
+
+    @property
+    def _shut_in(self) -> bool:
+        return self._purpose == "verify" and self._network != "open"
 
     def _allowed_hosts(self) -> list[str]:
         if self._network == "none":
@@ -187,7 +199,7 @@ class Sandbox:
         return loopback_ports(self._allowed_hosts()) | named
 
     def _launch(self, argv: Sequence[str], env: Mapping[str, str], terminal: bool) -> Launch:
-        temp = Path("/tmp") if self._mounted else self.view.temp
+        temp = Path("/tmp") if self._mounted or self._extras.namespaces else self.view.temp
         services = {} if self._purpose == "setup" else self._around.project.services
         ports = [
             service.port or spare
@@ -202,24 +214,30 @@ class Sandbox:
             "directory": self.checkout_inside,
             "services": plans,
             "terminal": terminal,
-            "confinement": self._confinement(ports, terminal) if self._tier == "process" else None,
+            "confinement": None,
+            "namespaces": None,
         }
+        if self._tier == "process":
+            plan |= self._confinement(ports, terminal)
+        inner = self._inner_ports(ports) if self._own_network else {}
         if not self._mounted:
             self.view.link_home()
             # Some agents run login shells, and /etc/profile sets a PATH of its own.
             path = shlex.quote(plan["env"]["PATH"])
             vacate(self.home, ".profile").write_bytes(os.fsencode(f"export PATH={path}\n"))
-            return Launch(plan, {})
+            return Launch(plan, inner)
+        return Launch(plan, inner, self.view.bubblewrap(), system_call_filter("any"), KEEPER_INSIDE)
+
+    def _inner_ports(self, service_ports: list[int]) -> dict[int, Handler]:
         inner: dict[int, Handler] = {
             port: self._proxy.forwarder(host, port)
             for port, host in self._forwarded().items()
-            if port not in ports
+            if port not in service_ports
         }
-        inner[_PROXY_PORT] = self._proxy.handle
-        return Launch(plan, inner, self.view.bubblewrap(), system_call_filter("any"), KEEPER_INSIDE)
+        return inner | {_PROXY_PORT: self._proxy.handle}
 
     def _spare_ports(self, count: int) -> Sequence[int]:
-        if self._mounted:
+        if self._own_network:
             return range(_FIRST_SERVICE_PORT, _FIRST_SERVICE_PORT + count)
         with ExitStack() as held:
             sockets = [
@@ -240,10 +258,13 @@ class Sandbox:
         return env
 
     def _confinement(self, service_ports: list[int], terminal: bool) -> dict[str, Any]:
+        paths = self.view.landlock(os.ttyname(0) if terminal and os.isatty(0) else None)
+        namespaces = None
+        if self._extras.namespaces:
+            namespaces = {**paths, "own_network": self._own_network}
+            paths["writable"] = [*paths["writable"], *_PRIVATE_IN_NAMESPACES]
         # Landlock knows ports, not hosts: it can shut the verifier in, but cannot sort traffic.
-        shut_in = self._purpose == "verify" and self._network != "open"
-        return {
-            **self.view.landlock(os.ttyname(0) if terminal and os.isatty(0) else None),
-            "ports": [self._port, *service_ports, *self._forwarded()] if shut_in else None,
-            "seccomp": system_call_filter("tcp" if shut_in else "internet"),
-        }
+        by_port = self._shut_in and not self._own_network
+        ports = [self._port, *service_ports, *self._forwarded()] if by_port else None
+        calls = system_call_filter("tcp" if by_port else "internet", unix=self._extras.unix_sockets)
+        return {"confinement": paths | {"ports": ports, "seccomp": calls}, "namespaces": namespaces}

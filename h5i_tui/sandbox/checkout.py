@@ -69,8 +69,8 @@ class Checkout:
             if self._notes.exists():
                 return
             remove(self.directory)
-            for folder in (self.path, self.home, self.objects / "pack", self.offers):
-                folder.mkdir(parents=True)
+            self.path.mkdir(parents=True)
+            self._make_surroundings()
             self._move_to(commit, Notes())
 
     @property
@@ -86,6 +86,10 @@ class Checkout:
             notes.set_up_for = notes.set_up_for if set_up_for is None else set_up_for
             self._save(notes)
 
+    def _make_surroundings(self) -> None:
+        for folder in (self.home, self.objects / "pack", self.offers):
+            folder.mkdir(parents=True)
+
     def _save(self, notes: Notes) -> None:
         write_atomically(self._notes, json.dumps(asdict(notes)).encode())
 
@@ -100,7 +104,10 @@ class Checkout:
                 self._set_head(commit, notes)
 
     def _move_to(self, commit: str, notes: Notes) -> None:
-        submodules = self.index.check_out(commit, spared=notes.left_out)
+        self._complete(commit, self.index.check_out(commit, spared=notes.left_out), notes)
+
+    def _complete(self, commit: str, submodules: dict[str, str], notes: Notes) -> None:
+        """Add to a commit's own files those of its submodules, and a `.git`."""
         if submodules != notes.submodules or self.index.submodule_edits():
             self._store.fill_submodules(submodules, self.path, self._store.repo)
             self.index.watch(submodules)
@@ -134,13 +141,7 @@ class Checkout:
         with locked(self._lock):
             notes = self.notes
             tree = self.index.write_tree(notes.left_out)
-            person = {"NAME": self.agent, "EMAIL": "agent@h5i-tui.invalid"}
-            roles = ("AUTHOR", "COMMITTER")
-            notes.matches = self._store.git(
-                *("commit-tree", tree, *(word for parent in parents for word in ("-p", parent))),
-                stdin=message.replace("\0", "").encode(errors="replace"),
-                env={f"GIT_{role}_{key}": value for role in roles for key, value in person.items()},
-            )
+            notes.matches = self._store.commit(tree, parents, message, self.agent)
             self._save(notes)
             return notes.matches
 

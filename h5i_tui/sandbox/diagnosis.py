@@ -9,7 +9,7 @@ from pathlib import Path
 from h5i_tui.model.logline import LogKind
 from h5i_tui.sandbox.access import Tier
 from h5i_tui.sandbox.loans import untracked
-from h5i_tui.sandbox.tiers import install_command
+from h5i_tui.sandbox.tiers import obstacle, process_extras
 from h5i_tui.settings.places import config_file
 from h5i_tui.settings.project import PROJECT_FILE
 
@@ -17,6 +17,9 @@ _NO_RUNNER = re.compile(r"python[\d.]*: No module named (pytest|tox|nox)$")
 _NO_PROGRAM = re.compile(r"([\w.+-]+): (?:command )?not found")
 _NO_FILE = re.compile(r"no such file|ENOENT|permission denied|EACCES|not found|not exist", re.I)
 _NO_SERVER = re.compile(r"connection refused|ECONNREFUSED|could(n't| not) connect|on socket", re.I)
+_DENIAL = re.compile(
+    r"not permitted|permission ?(denied|error)|\bE(ACCES|PERM)\b|out of pty|path too long", re.I
+)
 _PATH = re.compile(r"[\w.@+/-]*[./][\w.@+/-]*\w")
 _SERVERS = {"Postgres": "5432", "Redis": "6379", "MySQL": "3306", "MongoDB": "27017"}
 
@@ -27,6 +30,22 @@ def missing_runner(argv: Sequence[str], status: int, last_line: str) -> str | No
     return found[1] if found and found[1] in " ".join(argv).split() else None
 
 
+def is_denial(line: str) -> bool:
+    return bool(_DENIAL.search(line))
+
+
+def limits_of(tier: Tier) -> str | None:
+    """What sound tests may need and that tier refuses on this host, with the remedy."""
+    if tier != "process" or not (refused := process_extras().refused()):
+        return None
+    missing = obstacle("supervised")
+    remedy = missing.remedy if missing else "Use --isolation supervised."
+    return (
+        f"On this host, 'process' isolation refuses the tests their own {', '.join(refused)}. "
+        f"'supervised' allows them. {remedy}"
+    )
+
+
 def likely_causes(
     lines: Sequence[tuple[LogKind, str]], repo: Path, tier: Tier, is_shown: Callable[[Path], bool]
 ) -> list[str]:
@@ -35,11 +54,8 @@ def likely_causes(
     causes += _missing_programs(text)
     causes += _missing_service(text)
     causes += _hidden_paths([line for line in text if _NO_FILE.search(line)], repo, is_shown)
-    if tier == "process" and re.search("not permitted|permission denied", "\n".join(text), re.I):
-        causes.append(
-            "'process' isolation refuses Unix sockets, terminals, shared memory and the tests' own "
-            f"servers. 'supervised' allows them. Run: {install_command('bubblewrap')}"
-        )
+    if any(map(is_denial, text)):
+        causes += filter(None, [limits_of(tier)])
     return list(dict.fromkeys(causes))[:5]
 
 

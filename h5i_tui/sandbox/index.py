@@ -4,6 +4,7 @@ import marshal
 import os
 import stat
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePath
 
 from h5i_tui.sandbox.objects import ObjectStore, joined, split
@@ -13,6 +14,7 @@ Marks = dict[str, int]
 """Path -> a number that changes whenever the file does; 0 for one that is missing or unknown."""
 
 _FAR_FUTURE = 2**31 - 1
+_MOST_ARGUMENTS = 30
 
 
 class HostIndex:
@@ -27,6 +29,7 @@ class HostIndex:
         self._tree = tree
         self._marks = directory / "marks"
         self._watched = directory / "submodule-marks"
+        self.files = (self.path, self._marks, self._watched)
 
     def git(self, *arguments: str, stdin: bytes = b"") -> str:
         if self.path.exists():
@@ -49,15 +52,21 @@ class HostIndex:
 
     def write_tree(self, left_out: Iterable[str]) -> str:
         """Store the files as they are now. `git add` would run a nested repository's filters."""
-        new = self.untracked(left_out)
         known = self._take_marks()
-        marks = self._mark([*known, *new])
+        with ThreadPoolExecutor(1) as beside:
+            listing = beside.submit(self.untracked, left_out)
+            marks = self._mark(known)
+        new = listing.result()
+        marks |= self._mark(new)
         changed = _differing(known, marks)
         wanted = [*changed, *set(new) - self._store.ignored(new)]
         present = [path for path in wanted if self._is_storable(path)]
-        self._forget(changed)
-        if present:
-            self.git("update-index", "-z", "--add", "--replace", "--stdin", stdin=joined(present))
+        # Options apply to the paths after them, so a few changes take one process and not two.
+        self._forget(changed[_MOST_ARGUMENTS:])
+        if changed or present:
+            forget = ("--force-remove", *(f"./{path}" for path in changed[:_MOST_ARGUMENTS]))
+            add = ("--no-force-remove", "--add", "--replace", "-z", "--stdin")
+            self.git("update-index", *forget, *add, stdin=joined(present))
         for path in {*changed, *new}.difference(present):
             del marks[path]
         write_atomically(self._marks, marshal.dumps(marks))
@@ -107,8 +116,7 @@ class HostIndex:
         root = os.open(self._tree, os.O_RDONLY)
         for path in paths:
             try:
-                status = os.lstat(path, dir_fd=root)
-                marks[path] = status.st_ctime_ns ^ status.st_ino << 64
+                marks[path] = mark_of(os.lstat(path, dir_fd=root))
             except OSError:
                 marks[path] = 0
         os.close(root)
@@ -136,6 +144,10 @@ class HostIndex:
         except FileNotFoundError:
             return False
         return stat.S_ISREG(mode) or stat.S_ISLNK(mode)
+
+
+def mark_of(status: os.stat_result) -> int:
+    return status.st_ctime_ns ^ status.st_ino << 64
 
 
 def _differing(before: Mapping[str, int], now: Mapping[str, int]) -> list[str]:

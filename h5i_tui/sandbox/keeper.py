@@ -25,6 +25,7 @@ class Keeper:
         self.control = control
         size = int.from_bytes(control.recv(4, _socket.MSG_WAITALL), "big")
         self.plan: dict[str, Any] = marshal.loads(control.recv(size, _socket.MSG_WAITALL))
+        self.landlock = self.plan["confinement"] and sibling("landlock")
         self.started: list[int] = []
         self.ended: dict[int, int] = {}
         self.wakeup, wakeup_write = os.pipe()
@@ -40,6 +41,10 @@ class Keeper:
             import ctypes
 
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        if self.plan["namespaces"]:
+            sibling("namespaces").enter(**self.plan["namespaces"])
+        if self.landlock:
+            self.landlock.keep_to_own_sockets()
         self.hand_over_listeners()
         for service in self.plan["services"]:
             self.start_service(service)
@@ -113,8 +118,7 @@ class Keeper:
             _signal.signal(number, _signal.SIG_DFL)
         os.chdir(self.plan["directory"])
         if self.plan["confinement"]:
-            sys.path.append(__file__.rpartition("/")[0])
-            __import__("landlock").confine(**self.plan["confinement"])
+            self.landlock.confine(**self.plan["confinement"])
         # `os.execvpe` would import `warnings`.
         for folder in [""] if "/" in argv[0] else env["PATH"].split(":"):
             path = f"{folder}/{argv[0]}" if folder else argv[0]
@@ -159,6 +163,11 @@ class Keeper:
             for child in children:
                 send_signal(child, _signal.SIGKILL)
             self.reap(0)
+
+
+def sibling(module: str) -> "Any":
+    sys.path.append(__file__.rpartition("/")[0])
+    return __import__(module)
 
 
 def own_children() -> list[int]:

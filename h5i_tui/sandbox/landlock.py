@@ -7,12 +7,15 @@ import struct
 
 NEEDED_ABI = 4
 """Linux 6.7, the first to govern truncation, renames and TCP connections alike."""
+UNIX_SOCKETS_ABI = 9
+"""Linux 7.1, the first to tell a program's own Unix sockets from the user's."""
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _PATH_RULE, _PORT_RULE = 1, 2
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_FOLDER, _TRUNCATE = 1, 2, 4, 8, 1 << 14
 _READ = _EXECUTE | _READ_FILE | _READ_FOLDER
 _EVERYTHING = (1 << 15) - 1
+_MOVE, _REACH_UNIX_SOCKET = 1 << 13, 1 << 16
 _FOR_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 _CONNECT_TCP = 2
 _SCOPES_ABI, _OWN_SIGNALS_AND_SOCKETS = 6, 3
@@ -25,6 +28,17 @@ _libc = ctypes.CDLL(None, use_errno=True)
 def abi() -> int:
     """The kernel's Landlock version; below 1 when it has none."""
     return int(_libc.syscall(_CREATE_RULESET, None, ctypes.c_size_t(0), 1))
+
+
+def keep_to_own_sockets() -> None:
+    """From now on, reach only the Unix sockets that this process and its children make."""
+    if abi() < UNIX_SOCKETS_ABI:
+        return  # The system call filter refuses them all.
+    handled = struct.pack("QQQ", _MOVE | _REACH_UNIX_SOCKET, 0, 0)
+    ruleset = _call("syscall", _CREATE_RULESET, handled, len(handled), 0)
+    _allow(ruleset, "/", _MOVE)  # Any rule set forbids it, unless it says otherwise.
+    _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    _call("syscall", _RESTRICT_SELF, ruleset, 0)
 
 
 def confine(

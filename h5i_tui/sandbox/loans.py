@@ -44,6 +44,16 @@ class Loan:
     def is_environment(self) -> bool:
         return self.place == "checkout" and (self.layers[0] / "pyvenv.cfg").is_file()
 
+    def last_filled(self) -> list[int]:
+        """Times that move when the user installs or builds into it."""
+        if self.place == "home":
+            return []
+        folder = self.layers[0]
+        places = [folder, *folder.glob("lib/python*/site-packages")]
+        if folder.name == "target":
+            places += [*folder.glob("*/deps"), *folder.glob("*/*/deps")]
+        return [place.stat().st_mtime_ns for place in places if place.exists()]
+
 
 class Cache(NamedTuple):
     name: str

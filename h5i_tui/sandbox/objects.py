@@ -2,10 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import pygit2
 
 from h5i_tui.sandbox.paths import is_plain_folder, locked, remove, xdg
 from h5i_tui.store.git import git
@@ -92,6 +94,12 @@ class ObjectStore:
     @cached_property
     def uses_lfs(self) -> bool:
         return LFS_FILTER in (self.path / "config").read_text(errors="replace")
+
+    def commit(self, tree: str, parents: Sequence[str], message: str, agent: str) -> str:
+        author = pygit2.Signature(agent, "agent@h5i-tui.invalid")
+        text = message.replace("\0", "").encode(errors="replace")
+        store = pygit2.Repository(self.path)
+        return str(store.create_commit(None, author, author, text, tree, [*dict.fromkeys(parents)]))
 
     def give(self, commit: str, objects: Path) -> None:
         """Put into `objects` what a reader of the base pack lacks to have that commit."""

@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import stat
+import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
@@ -22,6 +23,8 @@ def remove(path: Path) -> None:
         for _ in walk(path):
             pass
         shutil.rmtree(path)
+    except RecursionError:  # Folders nested deeper than Python's stack.
+        subprocess.run(["rm", "-rf", "--", path], check=True)
 
 
 def walk(folder: Path) -> Iterator[os.stat_result]:

@@ -39,11 +39,12 @@ _DENY: Code = [(_RETURN, 0, 0, 0x50000 | errno.EPERM)]
 _ABSENT: Code = [(_RETURN, 0, 0, 0x50000 | errno.ENOSYS)]
 
 
-def system_call_filter(sockets: Sockets) -> bytes:
+def system_call_filter(sockets: Sockets, *, unix: bool = False) -> bytes:
+    """`unix` adds Unix sockets to the kinds that `sockets` names."""
     machine = MACHINES[os.uname().machine]
     rules = dict.fromkeys((*machine.keyring, _IO_URING_SETUP), _ABSENT)
     rules[machine.ioctl] = _argument(1) + _when([_TIOCSTI, _TIOCLINUX], _DENY) + _ALLOW
-    rules |= _socket_rules(machine, sockets)
+    rules |= _socket_rules(machine, sockets, unix)
     if sockets != "any":  # Without namespaces, the user's other processes are in reach.
         rules[machine.prlimit] = _argument(0) + _when([0], _ALLOW) + _DENY
     code = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, machine.audit), *_ABSENT]
@@ -53,18 +54,17 @@ def system_call_filter(sockets: Sockets) -> bytes:
     return b"".join(struct.pack("HBBI", *instruction) for instruction in code + _ALLOW)
 
 
-def _socket_rules(machine: Machine, sockets: Sockets) -> dict[int, Code]:
+def _socket_rules(machine: Machine, sockets: Sockets, unix: bool) -> dict[int, Code]:
     if sockets == "any":
         return {machine.socket: _argument(0) + _when([_AF_VSOCK], _DENY) + _ALLOW}
     tcp = _argument(2) + _when([0, socket.IPPROTO_TCP], _ALLOW) + _DENY
     only_tcp = _argument(1, _SOCKET_TYPE) + _when([socket.SOCK_STREAM], tcp) + _DENY
     internet = _when([socket.AF_INET, socket.AF_INET6], only_tcp if sockets == "tcp" else _ALLOW)
-    # One of a pair of datagram sockets can still send to any named socket.
-    connected = _when([socket.SOCK_STREAM, socket.SOCK_SEQPACKET], _ALLOW)
-    rules = {
-        machine.socket: _argument(0) + internet + _when([_AF_NETLINK], _ALLOW) + _DENY,
-        machine.socketpair: _argument(1, _SOCKET_TYPE) + connected + _DENY,
-    }
+    local = _when([_AF_NETLINK, socket.AF_UNIX] if unix else [_AF_NETLINK], _ALLOW)
+    rules = {machine.socket: _argument(0) + internet + local + _DENY}
+    if not unix:  # One of a pair of datagram sockets can still send to any named socket.
+        connected = _when([socket.SOCK_STREAM, socket.SOCK_SEQPACKET], _ALLOW)
+        rules[machine.socketpair] = _argument(1, _SOCKET_TYPE) + connected + _DENY
     if sockets == "tcp":
         for call, flags in ((machine.sendto, 3), (machine.sendmsg, 2), (machine.sendmmsg, 3)):
             rules[call] = _argument(flags, _MSG_FASTOPEN) + _when([0], _ALLOW) + _DENY

@@ -12,7 +12,7 @@ from h5i_tui.sandbox.objects import ObjectStore
 from h5i_tui.sandbox.paths import remove
 from h5i_tui.sandbox.python_envs import editable_sources, environment_of
 from h5i_tui.sandbox.registries import Registries
-from h5i_tui.sandbox.tiers import bubblewrap_error
+from h5i_tui.sandbox.tiers import Extras, bubblewrap_error, process_extras
 from h5i_tui.sandbox.toolchain import Toolchain
 from h5i_tui.sandbox.upstream import Interceptor, ca_files
 from h5i_tui.settings.project import ProjectSettings
@@ -101,6 +101,9 @@ class Surroundings:
         lent = [self.repo / loan.name for loan in self.loans if loan.place == "checkout"]
         folders = [*self.readable, *lent, Path("/dev"), Path("/proc")]
         return any(path.is_relative_to(shown) or shown.is_relative_to(path) for shown in folders)
+
+    def extras(self, tier: Tier) -> Extras:
+        return process_extras() if tier == "process" else Extras(False, False)
 
     def uses_overlays(self, tier: Tier) -> bool:
         return tier == "supervised" and self._has_overlays

@@ -33,6 +33,17 @@ class Obstacle(NamedTuple):
     remedy: str
 
 
+class Extras(NamedTuple):
+    """What this host adds to the `process` tier."""
+
+    namespaces: bool
+    unix_sockets: bool
+
+    def refused(self) -> list[str]:
+        own = ["TCP servers", "terminals", "shared memory (multiprocessing)", "files in /tmp"]
+        return ([] if self.namespaces else own) + ([] if self.unix_sockets else ["Unix sockets"])
+
+
 def choose_tier(requested: str | None) -> Tier:
     """The tier asked for, or the strongest that confines. Never a weaker one in its place."""
     if requested in (None, "auto"):
@@ -69,6 +80,15 @@ def obstacle(tier: Tier) -> Obstacle | None:
     if sys.platform != "linux" or os.uname().machine not in MACHINES:
         return Obstacle("confinement needs Linux on x86-64 or ARM64", _UNCONFINED)
     return _try_bubblewrap(shutil.which("bwrap")) if tier == "supervised" else _try_landlock()
+
+
+@cache
+def process_extras() -> Extras:
+    from h5i_tui.sandbox import landlock
+
+    script = Path(__file__).with_name("namespaces.py")
+    trial = subprocess.run([sys.executable, "-I", "-S", script], capture_output=True)
+    return Extras(not trial.returncode, landlock.abi() >= landlock.UNIX_SOCKETS_ABI)
 
 
 def install_command(package: str) -> str:

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from h5i_tui.sandbox.checkout import Checkout, folder_name
 from h5i_tui.sandbox.loans import PNPM_STORE, Loan, copy_loan
 from h5i_tui.sandbox.paths import make_plain_folder, outermost, remove, vacate
 from h5i_tui.sandbox.spawn import KEEPER
+from h5i_tui.sandbox.toolchain import SYSTEM
 
 KEEPER_INSIDE = Path("/run/h5i-tui/keeper.py")
 USER = "agent"
@@ -41,6 +43,8 @@ class View:
     readable: Sequence[Path]
     home_files: Mapping[str, Path]
     shared_files: Mapping[str, Path]
+    programs: Sequence[Path]
+    """The folders on PATH."""
     sockets: Sequence[Path]
 
     @property
@@ -128,6 +132,17 @@ class View:
                     yield Mount(self.home / name, [option, source], source.is_dir())
         for path in self.sockets:
             yield Mount(path, ["--ro-bind", path], is_folder=False)
+        for path in set(self._channels_on_path()).difference(self.sockets):
+            yield Mount(path, ["--ro-bind", os.devnull], is_folder=False)
+
+    def _channels_on_path(self) -> Iterator[Path]:
+        """Sockets and pipes among the user's programs. A read-only mount leaves them usable."""
+        for folder in {way for folder in self.programs for way in (folder, folder.resolve())}:
+            shown = any(map(folder.is_relative_to, self.readable))
+            if shown and not any(map(folder.is_relative_to, SYSTEM)):
+                with suppress(OSError), os.scandir(folder) as entries:
+                    odd = [e for e in entries if not (e.is_symlink() or e.is_file() or e.is_dir())]
+                    yield from map(Path, odd)
 
     def _overlays(self) -> Iterator[Mount]:
         for loan in filter(self._is_overlay, self._placeable_loans()):

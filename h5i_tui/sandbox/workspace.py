@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from secrets import token_hex
 from typing import Self
 
 import anyio
@@ -21,10 +20,10 @@ from h5i_tui.model.text import safe
 from h5i_tui.sandbox.access import Access, Box, Log, Tier
 from h5i_tui.sandbox.box import Purpose, Sandbox
 from h5i_tui.sandbox.checkout import Checkout, folder_name
-from h5i_tui.sandbox.diagnosis import likely_causes, missing_runner
+from h5i_tui.sandbox.diagnosis import likely_causes, limits_of, missing_runner
 from h5i_tui.sandbox.hosts import checked_host
 from h5i_tui.sandbox.objects import ObjectStore
-from h5i_tui.sandbox.paths import locked, remove, walk
+from h5i_tui.sandbox.paths import remove, walk
 from h5i_tui.sandbox.problems import project_problems
 from h5i_tui.sandbox.python_envs import installs_from
 from h5i_tui.sandbox.setup import (
@@ -37,6 +36,7 @@ from h5i_tui.sandbox.setup import (
 )
 from h5i_tui.sandbox.spawn import ProgramNotStarted
 from h5i_tui.sandbox.surroundings import Surroundings
+from h5i_tui.sandbox.verifiers import VerifierCheckout, idle_checkout
 from h5i_tui.settings.project import ProjectSettings
 from h5i_tui.settings.sandbox import SandboxSettings
 
@@ -47,9 +47,13 @@ __all__ = ["CheckResult", "Checkout", "Log", "Workspace", "project_problems", "r
 class CheckResult:
     exit_code: int | None
     failure: str | None = None
-    """Why there is no exit code."""
+    """Why there is no exit code, or why it may be the sandbox's doing."""
     could_run: bool = True
     """False when the fault lies with this machine or the settings, and not with the commit."""
+
+
+class CandidateNotSetUp(SandboxError):
+    """The setup command works on the base, and fails on this commit."""
 
 
 class Workspace:
@@ -67,7 +71,6 @@ class Workspace:
         self._setup = Setup(self._around, self._directory / "setup")
 
     async def __aenter__(self) -> Self:
-        await to_thread.run_sync(self._remove_abandoned_checks)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -125,9 +128,13 @@ class Workspace:
         on_refused: Callable[[str], None],
     ) -> CheckResult:
         """Run a command on exactly that commit, in a sandbox of its own with no credentials."""
-        async with self._fresh_checkout(commit) as checkout:
+        reporter = Reporter(log, on_refused)
+        with idle_checkout(self._store, self._directory / "checks") as checkout:
             try:
-                result = await self._check(checkout, argv, tier, timeout, Reporter(log, on_refused))
+                with closing(await self._verifiers_box(checkout, commit, tier, reporter)) as box:
+                    result = await self._check(box, argv, tier, timeout)
+            except CandidateNotSetUp as error:
+                result = CheckResult(None, str(error))
             except SandboxError as error:
                 result = CheckResult(None, f"{error} {error.remedy}".strip(), could_run=False)
         if result.failure:
@@ -184,39 +191,47 @@ class Workspace:
         build = partial(Sandbox, self._around, checkout, tier, purpose, access, stock.loans)
         return await to_thread.run_sync(build, reporter.log, reporter.on_refused)
 
-    async def _check(
-        self,
-        checkout: Checkout,
-        argv: Sequence[str],
-        tier: Tier,
-        timeout: float,
-        reporter: Reporter,
-    ) -> CheckResult:
+    async def _verifiers_box(
+        self, checkout: VerifierCheckout, commit: str, tier: Tier, reporter: Reporter
+    ) -> Sandbox:
+        await to_thread.run_sync(self._store.prepare)
         await to_thread.run_sync(self._refuse_to_test_the_users_code, tier)
+        # In this order, since build tools take output that is newer than its sources as current.
         stock = await self._setup.stock(tier, reporter)
+        await to_thread.run_sync(checkout.make_new, commit, tier, stock.loans)
         try:
             await self._setup.catch_up(checkout, tier, stock, reporter)
         except SetupFailed as error:
             if self._around.project.setup or not stock.complete:
-                return CheckResult(None, str(error))
+                raise CandidateNotSetUp(str(error)) from None
             reporter.log("error", f"{error} It was only a guess, so the tests run anyway.")
-        with closing(
-            await self._sandbox(checkout, tier, "verify", Access(), stock, reporter)
-        ) as box:
-            try:
-                with anyio.fail_after(timeout):
-                    status = await box.run(argv)
-            except TimeoutError:
-                return CheckResult(None, f"It timed out after {timeout:g} s.")
-            except ProgramNotStarted as error:
-                if "/" in argv[0] and self._is_in_base(argv[0]):
-                    return CheckResult(None, str(error))
-                raise
+        untouched = checkout.notes.matches == commit
+        box = await self._sandbox(checkout, tier, "verify", Access(), stock, reporter)
+        if untouched and not box.view.overlays:
+            with anyio.CancelScope(shield=True):
+                await to_thread.run_sync(checkout.keep_copies, stock.loans)
+        return box
+
+    async def _check(
+        self, box: Sandbox, argv: Sequence[str], tier: Tier, timeout: float
+    ) -> CheckResult:
+        try:
+            with anyio.fail_after(timeout):
+                status = await box.run(argv)
+        except TimeoutError:
+            return CheckResult(None, f"It timed out after {timeout:g} s.")
+        except ProgramNotStarted as error:
+            if "/" in argv[0] and self._is_in_base(argv[0]):
+                return CheckResult(None, str(error))
+            raise
         if runner := missing_runner(argv, status, box.last_line):
             raise SandboxError(
                 f"{runner} is not installed.",
                 remedy="Install it, or name a setup command in .h5i-tui.toml that does.",
             )
+        if status and box.was_denied and (limits := await to_thread.run_sync(limits_of, tier)):
+            blame = f"It exited with status {status}, perhaps through no fault of its own."
+            return CheckResult(status, f"{blame} {limits}")
         return CheckResult(status)
 
     def _is_in_base(self, path: str) -> bool:
@@ -239,23 +254,6 @@ class Workspace:
                     f"{tier!r} isolation cannot redirect to a candidate.",
                     remedy="Use 'supervised' isolation, or a .venv in the project.",
                 )
-
-    @asynccontextmanager
-    async def _fresh_checkout(self, commit: str) -> AsyncIterator[Checkout]:
-        folder = self._directory / "checks" / token_hex(4)
-        checkout = Checkout(self._store, folder / "verifier", "verifier")
-        with locked(folder / "held"):
-            try:
-                await to_thread.run_sync(checkout.build, commit)
-                yield checkout
-            finally:
-                with anyio.CancelScope(shield=True):
-                    await to_thread.run_sync(remove, folder)
-
-    def _remove_abandoned_checks(self) -> None:
-        for lock in self._directory.glob("checks/*/verifier.lock"):
-            with suppress(BlockingIOError), locked(lock.with_name("held"), wait=False):
-                remove(lock.parent)
 
 
 def remove_workspace(directory: Path) -> int:

@@ -14,54 +14,69 @@ from h5i_tui import Conductor
 from tests.support.repos import git, make_repo
 
 EDIT = ["sh", "-c", "date +%N >> d0/f0.txt"]
-SUITE = "def test_sum():\n    assert sum(n * n for n in range(60_000_000))\n"
+TESTS = [sys.executable, "-m", "pytest", "-q", "test_sum.py"]
+MODULE = "".join(f"def f{n}(x):\n    return [x + {n} for _ in range(x)]\n" for n in range(100))
+SUITE = (
+    "".join(f"import app.m{n}\n" for n in range(100))
+    + "def test_sum():\n    assert sum(n * n for n in range(30_000_000))\n"
+)
 
 
-async def median(action, times=5):
-    seconds = []
-    for number in range(times):
-        began = time.perf_counter()
-        await action(number)
-        seconds.append(time.perf_counter() - began)
-    return statistics.median(seconds)
+async def seconds(action):
+    began = time.perf_counter()
+    await action()
+    return time.perf_counter() - began
+
+
+async def medians(*actions, times):
+    """They take turns, so that a change in the machine's load falls on all alike."""
+    rounds = [[await seconds(action) for action in actions] for _ in range(times)]
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
 
 async def measure(scratch):
-    files = {f"d{n % 100}/f{n}.txt": f"line {n}\n" * 400 for n in range(5000)}
+    files = {f"d{n % 100}/f{n}.txt": f"line {n}\n" * 400 for n in range(4900)}
+    files |= {f"app/m{n}.py": MODULE for n in range(100)}
     repo = make_repo(scratch / "repo", {**files, "test_sum.py": SUITE})
     git(repo, "gc", "-q")
-    tests = [sys.executable, "-m", "pytest", "-q", "test_sum.py"]
 
-    async def add_worktree(number):
-        git(repo, "worktree", "add", "-q", "--detach", str(scratch / f"tree{number}"))
+    async def add_worktree():
+        git(repo, "worktree", "add", "-q", "--detach", tempfile.mkdtemp(dir=scratch))
 
-    async def test_on_host(_):
-        subprocess.run(tests, cwd=repo, check=True, capture_output=True)
+    async def test_on_host():
+        subprocess.run(TESTS, cwd=repo, check=True, capture_output=True)
 
-    worktree, host = await median(add_worktree), await median(test_on_host, 3)
     async with Conductor(repo, "bench") as c:
-        agents = []
+        agents, candidates = [], []
 
-        async def hire(_, command=EDIT):
-            agents.append(await c.hire(f"a{len(agents)}", runtime="command", command=command))
+        async def hire():
+            agents.append(await c.hire(f"a{len(agents)}", runtime="command", command=EDIT))
 
-        rows = [("first hire, with the base pack", await median(hire, 1), worktree)]
-        rows.append(("hire", await median(hire), worktree))
-        rows.append(("work turn", await median(lambda _: agents[0].work("Edit"), 9), worktree))
-        for number in range(32):
-            await hire(number, ["sh", "-c", f"sleep 3; {EDIT[2]}"])
-        candidates = await asyncio.gather(*(agent.work("Edit") for agent in agents[-32:]))
-        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        async def work():
+            candidates.append(await agents[0].work("Edit"))
+
+        async def verify():
+            assert (await c.verify(candidates.pop(), TESTS)).tests_passed
+
+        first = await seconds(hire)
+        later, worktree = await medians(hire, add_worktree, times=3)
+        rows = [("first hire, with the base pack", first, worktree), ("hire", later, worktree)]
+        rows.append(("work turn", *await medians(work, times=9), worktree))
         await c.freeze()
+        await test_on_host()
+        cold = await seconds(verify)
+        warm, host = await medians(verify, test_on_host, times=5)
+        rows += [("first check, beside the host", cold, host), ("check, once warm", warm, host)]
+    return rows
 
-        async def verify(number):
-            assert (await c.verify(candidates[number], tests)).tests_passed
 
-        rows.append(("verifier, beside the host", await median(verify, 3), host))
-    print("| Measure | h5i-tui | Baseline | Ratio |\n|---|---|---|---|")
-    for title, ours, baseline in rows:
-        print(f"| {title} | {ours:.3f} s | {baseline:.3f} s | {ours / baseline:.2f}x |")
-    print(f"\nOther baselines are one `git worktree add`. 32 agents at once: {memory:.0f} MB.")
+async def megabytes_with_32_agents(scratch):
+    """On a small repository: checkouts are on disk, and 32 large ones would take minutes."""
+    command = ["sh", "-c", f"sleep 3; {EDIT[2]}"]
+    async with Conductor(make_repo(scratch / "small", {"d0/f0.txt": ""}), "crowd") as c:
+        agents = [await c.hire(f"a{n}", runtime="command", command=command) for n in range(32)]
+        await asyncio.gather(*(agent.work("Edit") for agent in agents))
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 if __name__ == "__main__":
@@ -69,4 +84,9 @@ if __name__ == "__main__":
         for role in ("AUTHOR", "COMMITTER"):
             os.environ |= {f"GIT_{role}_NAME": "bench", f"GIT_{role}_EMAIL": "bench@example.org"}
         os.environ |= {"XDG_STATE_HOME": f"{folder}/state", "XDG_CONFIG_HOME": f"{folder}/config"}
-        asyncio.run(measure(Path(folder)))
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        print("| Measure | h5i-tui | Baseline | Ratio |\n|---|---|---|---|")
+        for title, ours, baseline in asyncio.run(measure(Path(folder))):
+            print(f"| {title} | {ours:.3f} s | {baseline:.3f} s | {ours / baseline:.2f}x |")
+        memory = asyncio.run(megabytes_with_32_agents(Path(folder)))
+        print(f"\nOther baselines are one `git worktree add`. 32 agents at once: {memory:.0f} MB.")

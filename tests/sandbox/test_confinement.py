@@ -4,7 +4,9 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import anyio
 import psutil
@@ -12,12 +14,35 @@ import pytest
 
 from h5i_tui.errors import BadInput
 from h5i_tui.sandbox.access import Access
-from h5i_tui.sandbox.tiers import choose_tier
-from tests.support.sandboxes import Bench, all_tiers, confining_tiers, eventually
+from h5i_tui.sandbox.tiers import Extras, choose_tier, process_extras
+from tests.support.sandboxes import Bench, all_tiers, confining_tiers, eventually, on_host
 
 PYTHON = f"{sys.executable} -I -S"
 ROOT = Path(__file__).parents[2]
 ESCAPING = "setsid sh -c 'sleep 600 & wait' {tag} >/dev/null 2>&1 & sleep 600"
+
+
+OWN_THINGS = """
+import multiprocessing, os, socket, tempfile
+with socket.create_server(("127.0.0.1", 0)) as server:
+    socket.create_connection(server.getsockname())
+with socket.create_server(tempfile.mktemp(), family=socket.AF_UNIX) as server:
+    socket.socket(socket.AF_UNIX).connect(server.getsockname())
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.map(abs, [-1]) == [1]
+assert os.ttyname(os.openpty()[1]) == "/dev/pts/0"
+open("/tmp/literal", "x")
+"""
+
+
+@pytest.fixture(params=["supervised", "process", "process without namespaces", "oldest process"])
+def any_host(request, monkeypatch):
+    """A confining tier, as each kind of host gives it."""
+    if request.param not in ("supervised", "process"):
+        extras = Extras(False, process_extras().unix_sockets and "oldest" not in request.param)
+        for module in ("surroundings", "diagnosis"):
+            monkeypatch.setattr(f"h5i_tui.sandbox.{module}.process_extras", lambda: extras)
+    return "supervised" if request.param == "supervised" else "process"
 
 
 def tagged(tag):
@@ -65,22 +90,57 @@ async def test_writes_stay_in_the_checkout_home_and_temp(repo, home, tmp_path, t
     assert (await bench.sh('touch here ~/there "$TMPDIR/temp"')).status == 0
 
 
+async def test_the_users_unix_sockets_are_out_of_reach(repo, home, any_host, monkeypatch):
+    (home / "tools").mkdir()
+    monkeypatch.setenv("PATH", f"{home}/tools:{os.environ['PATH']}")
+    addresses = [f"{home}/s", f"{home}/tools/s", f"\0{home}"]
+    count = f"print(sum(not S.socket(S.AF_UNIX).connect_ex(a) for a in {addresses}))"
+    script = f'{PYTHON} -c "import socket as S; {count}"'
+    with ExitStack() as listeners:
+        for address in addresses:
+            listeners.enter_context(socket.create_server(address, family=socket.AF_UNIX))
+
+        assert on_host(home, script) == "3\n"
+        ran = await Bench(repo, any_host).sh(script)
+
+    assert ran.output == "0\n" or "PermissionError" in ran.output
+
+
 @confining_tiers
-async def test_the_users_unix_sockets_are_out_of_reach(repo, home, tier):
-    connect = f"{PYTHON} -c \"import socket; socket.socket(socket.AF_UNIX).connect('%s')\""
-    with socket.socket(socket.AF_UNIX) as named, socket.socket(socket.AF_UNIX) as abstract:
-        named.bind(f"{home}/s")
-        abstract.bind(f"\0{home}")
-        for listener, address in ((named, f"{home}/s"), (abstract, rf"\0{home}")):
-            listener.listen()
-
-            assert (await Bench(repo, "workspace").sh(connect % address)).status == 0
-            assert (await Bench(repo, tier).sh(connect % address)).status == 1
-
-
-@confining_tiers
-async def test_the_verifier_cannot_connect_to_this_machine(repo, tier):
+async def test_tests_get_their_own_servers_terminals_and_shared_memory(repo, tier):
+    if tier == "process" and process_extras().refused():
+        pytest.skip("this host has no user namespaces, or a kernel older than 7.1")
     bench = Bench(repo, tier)
+
+    await bench.passes(bench.base, [*PYTHON.split(), "-c", OWN_THINGS])
+
+
+@pytest.mark.parametrize("any_host", ["oldest process"], indirect=True)
+async def test_a_check_says_when_the_tier_may_be_why_it_failed(repo, any_host):
+    bench = Bench(repo, any_host)
+
+    result = await bench.check(bench.base, [*PYTHON.split(), "-c", OWN_THINGS])
+
+    assert result.exit_code == 1
+    assert "TCP servers" in result.failure and "'supervised' allows them" in result.failure
+    assert result.failure in bench.log
+    assert (await bench.check(bench.base, "false")).failure is None
+
+
+async def test_the_users_terminals_temp_and_shared_memory_are_out_of_reach(repo, any_host):
+    screen, terminal = pty.openpty()
+    with NamedTemporaryFile(dir="/dev/shm") as shared, NamedTemporaryFile(dir="/tmp") as temp:
+        names = f"{os.ttyname(terminal)} {shared.name} {temp.name}"
+
+        ran = await Bench(repo, any_host).sh(f"for f in {names}; do true < $f || echo shut; done")
+
+    os.close(screen)
+    os.close(terminal)
+    assert ran.output.count("shut\n") == 3
+
+
+async def test_the_verifier_cannot_connect_to_this_machine(repo, any_host):
+    bench = Bench(repo, any_host)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         code = f"import socket; socket.create_connection({listener.getsockname()})"
 

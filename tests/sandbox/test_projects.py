@@ -9,6 +9,7 @@ import pytest
 
 from h5i_tui.control.init import write_project_file
 from h5i_tui.errors import SandboxError
+from h5i_tui.sandbox.tiers import process_extras
 from tests.support.package_index import PASSWORD, PackageIndex
 from tests.support.programs import require
 from tests.support.repos import commit, git
@@ -230,3 +231,19 @@ async def test_a_service_that_dies_is_reported_with_its_output(repo):
 
     assert not result.could_run and "db exited with status 2" in result.failure
     assert "no disk" in bench.log
+
+
+@confining_tiers
+async def test_a_services_unix_socket_can_be_reached(repo, tier):
+    if tier == "process" and process_extras().refused():
+        pytest.skip("this host has no user namespaces, or a kernel older than 7.1")
+    python = f"{sys.executable} -IS -c"
+    serve = "import socket as S; S.create_server('/tmp/s', family=S.AF_UNIX).accept()"
+    service = (
+        f"command = '''{python} \"{serve}\"'''\nready = 'grep -q 00010000.*/tmp/s$ /proc/net/unix'"
+    )
+    commit(repo, {".h5i-tui.toml": f"[services.local]\n{service}"})
+    bench = Bench(repo, tier)
+
+    connect = "import socket as S; S.socket(S.AF_UNIX).connect('/tmp/s')"
+    await bench.passes(bench.base, f'{python} "{connect}"')

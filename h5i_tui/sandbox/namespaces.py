@@ -1,0 +1,80 @@
+"""A private temp, shared memory, terminals and loopback for the `process` tier.
+
+Landlock cannot tell a program's own from the user's. The keeper loads this outside the package.
+"""
+
+# ruff: noqa: PTH  (importing pathlib would delay every turn)
+
+import _socket
+import ctypes
+import fcntl
+import os
+import struct
+
+_NEW_MOUNTS, _NEW_IPC, _NEW_USERS, _NEW_NETWORK = 1 << 17, 1 << 27, 1 << 28, 1 << 30
+_NO_SETUID, _NO_DEVICES, _BIND, _RECURSIVE, _PRIVATE = 2, 4, 1 << 12, 1 << 14, 1 << 18
+_MOUNT_SETATTR, _AT_CWD, _AT_RECURSIVE, _READ_ONLY = 442, -100, 0x8000, 1
+_SET_INTERFACE_FLAGS, _UP = 0x8914, 1
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def enter(readable: list[str], writable: list[str], own_network: bool) -> None:
+    """Of the two lists, what lies in the user's /tmp is brought along into the new one."""
+    user, group = os.getuid(), os.getgid()
+    network = _NEW_NETWORK if own_network else 0
+    _checked(_libc.unshare(_NEW_USERS | _NEW_MOUNTS | _NEW_IPC | network))
+    maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+    for name, text in maps.items():
+        with open(f"/proc/self/{name}", "wb") as setting:
+            setting.write(text.encode())
+    _mount("none", "/", "", _RECURSIVE | _PRIVATE)
+    _mount("devpts", "/dev/pts", "devpts", _NO_SETUID, "newinstance,ptmxmode=666,mode=620")
+    for folder in ("/tmp", "/dev/shm"):
+        _replace(folder, readable, writable)
+    if own_network:
+        any_socket = _socket.socket()
+        fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+        any_socket.close()
+
+
+def _replace(folder: str, readable: list[str], writable: list[str]) -> None:
+    named = {path: path in writable for path in (*readable, *writable)}
+    real = {os.path.realpath(path): may_write for path, may_write in named.items()}
+    kept = [
+        (path, os.open(path, os.O_PATH), may_write)
+        for path, may_write in sorted((real | named).items())
+        if path.startswith(f"{folder}/") and os.path.exists(path)
+    ]
+    _mount("tmpfs", folder, "tmpfs", _NO_SETUID | _NO_DEVICES)
+    for path, descriptor, may_write in kept:
+        source = f"/proc/self/fd/{descriptor}"
+        if os.path.isdir(source):
+            os.makedirs(path, exist_ok=True)
+        elif not os.path.exists(path):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            os.mknod(path)
+        _mount(source, path, "", _BIND | _RECURSIVE)
+        if not may_write:  # Landlock will allow every write below the new folder.
+            _make_read_only(path)
+        os.close(descriptor)
+
+
+def _mount(source: str, target: str, kind: str, flags: int, options: str = "") -> None:
+    names = map(os.fsencode, (source, target, kind))
+    _checked(_libc.mount(*names, ctypes.c_ulong(flags), options.encode()))
+
+
+def _make_read_only(path: str) -> None:
+    change = struct.pack("4Q", _READ_ONLY, 0, 0, 0)
+    where = (_AT_CWD, os.fsencode(path), _AT_RECURSIVE)
+    _checked(_libc.syscall(_MOUNT_SETATTR, *where, change, ctypes.c_size_t(len(change))))
+
+
+def _checked(result: int) -> None:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+if __name__ == "__main__":
+    enter([], [], own_network=True)  # A trial of this host.
