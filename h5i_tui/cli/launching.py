@@ -1,6 +1,6 @@
 """The commands that start a worker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
@@ -104,7 +104,13 @@ def run(
     warnings = [] if run in here.run_tips() else caveats(here, recipe)
     for warning in warnings:
         tell(warning)
-    _drive(here, run, mode, lambda agreed: spawn(here, recipe, run, confirmed=agreed))
+    _drive(
+        here,
+        run,
+        mode,
+        lambda agreed: spawn(here, recipe, run, confirmed=agreed),
+        warnings=warnings,
+    )
 
 
 def resume(
@@ -183,6 +189,7 @@ def _drive(
     *,
     agreed: bool = False,
     waits_for_older: bool = False,
+    warnings: Sequence[str] = (),
 ) -> None:
     from h5i_tui.control.summary import command
 
@@ -203,7 +210,7 @@ def _drive(
     if worker:
         worker.detach()
     if mode == "cockpit":
-        watch(here, run)
+        watch(here, run, warnings=warnings)
     else:
         show(run)
         tell(f"It runs in the background. To watch: {command(here, 'attach', run)}")

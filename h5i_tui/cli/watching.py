@@ -1,5 +1,6 @@
 """The commands that open the cockpit."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -80,7 +81,12 @@ def pull_first(around: "Repository", run: str, remote: str, *, may_be_new: bool 
 
 
 def watch(
-    around: "Repository", run: str, *, readonly: bool = False, remote: str | None = None
+    around: "Repository",
+    run: str,
+    *,
+    readonly: bool = False,
+    remote: str | None = None,
+    warnings: Sequence[str] = (),
 ) -> None:
     """The cockpit, then a few lines that stay on the screen and say where the run stands."""
     around.existing_run(run)
@@ -88,7 +94,7 @@ def watch(
     from h5i_tui.control.summary import headline, next_steps, why_it_ended
     from h5i_tui.ui.app import open_cockpit
 
-    open_cockpit(around, run, readonly=readonly, remote=remote)
+    open_cockpit(around, run, readonly=readonly, remote=remote, warnings=warnings)
     if is_interactive():  # False once the terminal has gone.
         with open_run(around, run, readonly=readonly) as opened:
             lines = [headline(opened), *why_it_ended(opened), *next_steps(opened)]

@@ -6,6 +6,7 @@ from typing import TypeVar
 import anyio
 
 from h5i_tui.control import start
+from h5i_tui.control.gates import require_free_branch
 from h5i_tui.control.prepare import local_recipe
 from h5i_tui.control.runs import (
     OpenRun,
@@ -17,7 +18,6 @@ from h5i_tui.control.runs import (
 )
 from h5i_tui.engine.errand import Errand
 from h5i_tui.engine.fork import fork_run
-from h5i_tui.engine.landing import check_branch_name
 from h5i_tui.errors import BadInput, OrchestraError
 from h5i_tui.model.events import ShellOpened
 from h5i_tui.model.records import ApplyResult, Artifact, Verdict, Verification
@@ -34,9 +34,9 @@ def apply(
     repository: Repository, run: str, submission: str | None = None, *, branch: str | None = None
 ) -> ApplyResult:
     """Land the verdict's winner, or the person's own pick, which is recorded as an override."""
-    if branch is not None:
-        check_branch_name(repository.root, branch)
     with open_run(repository, run) as opened:
+        if branch is not None:
+            require_free_branch(repository, branch, opened.state.applied)
         artifact = find_submission(opened.state, submission)
         if submission is None:
             _require_clear_choice(opened, artifact)

@@ -1,10 +1,12 @@
 """Answering a gate, and commenting without deciding."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from h5i_tui.control.runs import Repository, open_run
 from h5i_tui.errors import BadInput, suggest
 from h5i_tui.model.events import Commented, GateAnswered
+from h5i_tui.model.records import ApplyResult
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Gate
 from h5i_tui.store.git import git
@@ -28,8 +30,8 @@ def answer(
         shown = gate.opened.tree if tree == "current" else tree
         _require_open(gate, shown)
         _require_choice(gate, choice, approved)
-        if branch is not None and all(branch != one.branch for one in opened.state.applied):
-            require_new_branch(repository, branch)
+        if branch is not None:
+            require_free_branch(repository, branch, opened.state.applied)
         decision = GateAnswered(
             by=repository.person(),
             key=gate.key,
@@ -67,12 +69,15 @@ def find_gate(state: RunState, key: str | None) -> Gate:
     return candidates[0]
 
 
-def require_new_branch(repository: Repository, branch: str) -> None:
+def require_free_branch(
+    repository: Repository, branch: str, landed: Sequence[ApplyResult] = ()
+) -> None:
+    """A new one, or one on which the run has `landed` work before."""
     ref = f"refs/heads/{branch}"
     normal = git(repository.root, "check-ref-format", "--normalize", ref, ok=(0, 1))
     if normal != ref or branch.startswith("-") or branch == "HEAD":
         raise BadInput(f"{branch!r} cannot name a branch.", remedy="Use a name such as fix-auth.")
-    if repository.tip(ref):
+    if repository.tip(ref) and all(branch != one.branch for one in landed):
         raise BadInput(f"The branch {branch!r} exists already.", remedy="Choose a new name.")
 
 

@@ -8,7 +8,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from h5i_tui.control.gates import require_new_branch
+from h5i_tui.control.gates import require_free_branch
+from h5i_tui.control.listing import done_by_hand_since_end
 from h5i_tui.control.recipe import KIND_OF_SUFFIX, PATTERNS, Recipe
 from h5i_tui.control.runs import OpenRun, Repository, open_run
 from h5i_tui.control.worktree import SET_IDENTITY, can_commit
@@ -55,7 +56,7 @@ def prepare(repository: Repository, recipe: Recipe, run: str | None) -> tuple[Re
         recipe = _with_job(repository, recipe, settings, earlier.job if earlier else None)
     check_runnable(repository, recipe, settings)
     if recipe.job and recipe.job.branch and run not in repository.run_tips():
-        require_new_branch(repository, recipe.job.branch)
+        require_free_branch(repository, recipe.job.branch)
     if recipe.job and recipe.job.landing == "apply" and not can_commit(repository):
         raise BadInput("Git does not know who you are, so nothing could land.", remedy=SET_IDENTITY)
     if recipe.base is not None:
@@ -227,7 +228,7 @@ def _generate_id(repository: Repository, recipe: Recipe) -> str:
 
 
 def _resumes(repository: Repository, run: str, recipe: Recipe) -> bool:
-    """A job that has finished or was put away is over: the same words again are a new request."""
+    """After a job has finished, landed or been put away, the same words are a new request."""
     earlier = local_recipe(repository, run)
     asked = {"file", "task", "agents", "base", "include_dirty", *_JOB_FLAGS} - {"verify_cmd"}
     if earlier is None or earlier.model_dump(include=asked) != recipe.model_dump(include=asked):
@@ -236,7 +237,8 @@ def _resumes(repository: Repository, run: str, recipe: Recipe) -> bool:
         if earlier.verify_cmd != recipe.verify_cmd:
             # A command that could not even run on the base is being corrected.
             return opened.status == "failed" and not _has_begun_work(opened)
-        return recipe.kind != "job" or not (opened.status == "finished" or opened.state.archived)
+        is_done = opened.status == "finished" or done_by_hand_since_end(opened.state, "apply")
+        return recipe.kind != "job" or not (is_done or opened.state.archived)
 
 
 def _slug(text: str) -> str:

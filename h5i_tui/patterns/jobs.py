@@ -191,7 +191,8 @@ class _Work:
         return NoWinner(
             "There is no winner: " + "\n  ".join(verdict.reasons),
             remedy=f"`h5i-tui logs {run} verify` has the test output. Say what to do with "
-            f"`h5i-tui amend {run} TEXT`, or land one as it is with `h5i-tui apply {run} ID`.",
+            f"`h5i-tui amend {run} TEXT`, test another way with `h5i-tui verify {run} --cmd C`, "
+            f"or land one as it is with `h5i-tui apply {run} ID`.",
         )
 
     # Landing

@@ -12,7 +12,7 @@ import pytest
 from h5i_tui.control.demo import start
 from h5i_tui.control.demo.project import demo_repository
 from h5i_tui.errors import BadInput
-from tests.support.commandline import CommandLine
+from tests.support.forked import ForkedCommandLine
 from tests.support.repos import git
 
 
@@ -22,7 +22,7 @@ def test_the_demo_goes_from_task_to_one_commit_for_somebody_who_never_set_git_up
     only_git.mkdir()
     for program in filter(None, map(shutil.which, ("git", "bwrap"))):
         (only_git / Path(program).name).symlink_to(program)
-    with CommandLine(tmp_path / "demo") as cli:
+    with ForkedCommandLine(tmp_path / "demo") as cli:
         environment = {**os.environ, "PATH": str(only_git)}
         cli("demo", "--dir", "demo", "--headless", "--yes", cwd=tmp_path, env=environment)
         status = cli.json("status", "demo")
@@ -55,7 +55,7 @@ def test_on_a_host_with_no_confinement_the_demo_runs_unconfined_and_says_so(tmp_
 
     monkeypatch.setattr(start, "choose_tier", no_tier)
     repository = demo_repository(tmp_path / "demo")
-    with CommandLine(repository.root) as cli:
+    with ForkedCommandLine(repository.root) as cli:
         start.start_demo(repository, paced=False).detach()
         cli.at_gate("demo")
 

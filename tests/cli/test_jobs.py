@@ -4,8 +4,11 @@ import json
 
 from h5i_tui.control import gates, steering
 from h5i_tui.control.listing import list_runs
-from tests.support.commandline import command_runtimes
+from h5i_tui.control.prepare import prepare
+from h5i_tui.control.recipe import Recipe
+from tests.support.commandline import PROGRAM, command_runtimes, eventually
 from tests.support.repos import commit, git
+from tests.support.terminal import Terminal
 
 UNCONFINED = ("--isolation", "workspace")
 
@@ -63,6 +66,7 @@ def test_a_person_tests_again_and_lands_their_own_pick(cli, configure):
     cli("verify", "edit", "--cmd", "grep 2 a.txt")
     assert cli.state("edit").selection().owner_agent == "long"
 
+    assert "exists already" in cli.refuses("apply", "edit", "--branch", "main")
     assert "overriding the verdict" in cli("apply", "edit", "short").stdout
     assert (cli.repo / "a.txt").read_text() == "x\n"
     assert (cli.repo / "later.txt").exists()
@@ -141,6 +145,7 @@ def test_a_job_with_no_winner_stops_asking_for_a_person_who_has_seen_to_it(cli, 
     status = cli("status", "edit").stdout
     assert "git push -u origin fix" in status and "h5i-tui apply" not in status
     assert not cli.json("list")[0]["needs_person"]
+    assert prepare(cli.repository, Recipe(task="Edit", agents=("a",)), None)[1] == "edit-2"
 
 
 def test_somebody_unknown_to_git_hears_of_it_before_any_turn(cli, configure, home):
@@ -150,3 +155,16 @@ def test_somebody_unknown_to_git_hears_of_it_before_any_turn(cli, configure, hom
 
     assert "git config --global user.name" in cli.refuses(*job, "--apply")
     assert "git config --global user.name" in cli(*job, "--detach").stderr
+
+
+def test_the_cockpit_names_the_files_that_agents_will_not_see(cli, configure):
+    configure(command_runtimes(a="echo two > a.txt"))
+    (cli.repo / "notes.txt").write_text("mine\n")
+    (cli.repo / ".h5i-tui.toml").write_text('verify = "true"\n')
+    command = [*PROGRAM, "run", "--task", "Edit", "--agent", "a", *UNCONFINED]
+
+    with Terminal(command, cwd=cli.repo) as terminal:
+        eventually(lambda: terminal.read_for(0.05) or terminal.output.count(b"notes.txt") > 1)
+
+    before, _, cockpit = terminal.output.partition(b"\x1b[?1049h")
+    assert b"changes in notes.txt;" in before and b"notes.txt" in cockpit

@@ -133,7 +133,8 @@ def test_a_fetched_job_is_shown_first_and_cannot_ask_to_be_unconfined(cli, confi
 
 
 def test_a_closed_pipe_is_no_error(cli):
-    cli("run", cli.score("for n in range(1500):\n    await c.step('count', lambda: n)"))
+    cli("run", cli.score("for n in range(100):\n    await c.note('word ' * 600)"))
+    assert len(cli("events", "job").stdout) > 4 * 65536  # More than a pipe holds.
 
     reader = subprocess.Popen(
         [*PROGRAM, "events", "job"], cwd=cli.repo, stdout=subprocess.PIPE, stderr=subprocess.PIPE
