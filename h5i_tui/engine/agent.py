@@ -88,7 +88,7 @@ class Agent:
                 if not kept.files_changed:
                     raise TurnFailed(
                         f"Agent {self.id!r} changed nothing. It said: {summary.strip()[-600:]}",
-                        remedy="Check the task and its log; use `ask` for an answer without edits.",
+                        remedy="Check the task and its log. For an answer, a score uses `ask`.",
                     )
                 return stamp(session.state, self.id, kept, summary=summary, task=task)
 

@@ -197,7 +197,7 @@ class _Landing:
             )
         except GitFailed as error:
             raise ApplyRefused(
-                f"The commit could not be made. {error}",
+                f"The commit could not be made: {str(error).splitlines()[-1]}",
                 remedy="Check user.name, user.email and signing with `git commit`; apply again.",
             ) from None
 

@@ -50,7 +50,7 @@ async def verify(
         )
         if must_run and not result.could_run:
             raise SandboxError(
-                f"`{shlex.join(argv)}` cannot run in the sandbox: {result.failure}\n"
+                f"The tests (`{shlex.join(argv)}`) cannot run in the sandbox. {result.failure}\n"
                 f"{result.output.replace(result.failure or '', '')[-1500:]}".strip(),
                 remedy="Correct `setup` or `verify` in .h5i-tui.toml, or --verify-cmd, and run it "
                 "again. `h5i-tui doctor` looks for the cause.",

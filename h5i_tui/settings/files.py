@@ -1,6 +1,8 @@
 """Reading the files that people write, with errors that name the file and the place."""
 
+import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -32,10 +34,18 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path, model: type[Model]) -> Model:
+    text = read_text(path)
     try:
-        return model.model_validate(tomllib.loads(read_text(path)))
+        return model.model_validate(tomllib.loads(text))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadInput(f"{path} is not valid TOML: {error}.", remedy="Correct that line.") from None
+        # Not the line itself, which may hold a token: only what cannot be seen in it.
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else ""
+        odd = [unicodedata.name(one, repr(one)).lower() for one in line if not one.isascii()]
+        hint = f" It has a {odd[0]}, where TOML may want plain ASCII." if odd else ""
+        raise BadInput(
+            f"{path} is not valid TOML: {error}.", remedy=f"Correct that line.{hint}"
+        ) from None
     except ValidationError as error:
         problems = "\n".join(f"  {place}: {what}" for place, what in explain(error, model))
         raise BadInput(
