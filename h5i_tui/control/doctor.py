@@ -12,8 +12,10 @@ import anyio
 
 from h5i_tui.errors import BadInput
 from h5i_tui.model.logline import LogKind
+from h5i_tui.model.text import one_line
 from h5i_tui.runtimes.describe import RuntimeReport, describe_runtimes
 from h5i_tui.sandbox.access import TIERS, Tier
+from h5i_tui.sandbox.diagnosis import limits_of
 from h5i_tui.sandbox.hosts import remembered_hosts, remembered_hosts_file
 from h5i_tui.sandbox.surroundings import has_overlays
 from h5i_tui.sandbox.tiers import available_tiers, choose_tier, install_command, obstacle
@@ -53,7 +55,8 @@ def host_findings() -> Iterator[Finding]:
             yield Finding("missing", tier, found.problem, (found.remedy,))
         else:
             default = " (the default)" if tier == available[0] != "workspace" else ""
-            yield Finding("ok", tier, _MEANINGS[tier] + default)
+            limits = tuple(filter(None, [limits_of(tier) if default else None]))
+            yield Finding("ok", tier, _MEANINGS[tier] + default, limits)
     if "supervised" in available and has_overlays(_scratch()):
         yield Finding("ok", "overlays", "dependency folders are shared, and writes stay private")
     else:
@@ -76,7 +79,7 @@ def _agent_finding(report: RuntimeReport) -> Finding:
         "left out": ", ".join(report.left_out),
     }
     details = [f"{label}: {value}" for label, value in facts.items() if value]
-    summary = "  ".join(filter(None, (report.version, report.program)))
+    summary = "  ".join(one_line(part, 100) for part in (report.version, report.program) if part)
     return Finding("ok", report.name, summary, (*details, *report.notes))
 
 

@@ -77,6 +77,8 @@ def _draft(root: Path) -> str:
 def _fitted(recipe: Recipe, root: Path) -> Recipe:
     if recipe.program == "pnpm" and '"test"' not in _text(root / "package.json"):
         return recipe._replace(verify="pnpm --recursive test")
+    if recipe.verify.endswith("pytest") and _tests_only_one_folder(root):
+        recipe = recipe._replace(verify=f"{recipe.verify} tests")
     if recipe.program != "pip":
         return recipe
     extras = re.findall(r"^(tests?|dev) *= *\[", _extras(root), re.MULTILINE)
@@ -90,6 +92,13 @@ def _fitted(recipe: Recipe, root: Path) -> Recipe:
     return recipe._replace(
         setup=f"{{ test -x .venv/bin/python || python3 -m venv .venv; }} && {install}"
     )
+
+
+def _tests_only_one_folder(root: Path) -> bool:
+    """Whether the project's own automation keeps pytest to `tests`."""
+    scripts = (root / "tox.ini", root / "Makefile", *root.glob(".github/workflows/*"))
+    sign = r"(?m)py\.?test .*(?<= )tests/?( |$)|cd tests/? *&& .*py\.?test|^changedir *= *tests/?$"
+    return (root / "tests").is_dir() and any(re.search(sign, _text(path)) for path in scripts)
 
 
 def _extras(root: Path) -> str:

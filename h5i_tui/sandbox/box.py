@@ -25,7 +25,7 @@ from h5i_tui.sandbox.seccomp import system_call_filter
 from h5i_tui.sandbox.spawn import Launch, background, log_lines, spawn
 from h5i_tui.sandbox.surroundings import Surroundings
 from h5i_tui.sandbox.upstream import CA_VARIABLES
-from h5i_tui.sandbox.view import KEEPER_INSIDE, View
+from h5i_tui.sandbox.view import View
 from h5i_tui.settings.places import config_file
 
 Purpose = Literal["agent", "setup", "verify"]
@@ -226,7 +226,7 @@ class Sandbox:
             path = shlex.quote(plan["env"]["PATH"])
             vacate(self.home, ".profile").write_bytes(os.fsencode(f"export PATH={path}\n"))
             return Launch(plan, inner)
-        return Launch(plan, inner, self.view.bubblewrap(), system_call_filter("any"), KEEPER_INSIDE)
+        return Launch(plan, inner, self.view.bubblewrap(), system_call_filter("any"))
 
     def _inner_ports(self, service_ports: list[int]) -> dict[int, Handler]:
         inner: dict[int, Handler] = {

@@ -1,6 +1,6 @@
 """The first process of every sandbox: it starts the program and ends all that the program left.
 
-It runs as a script under `python -I -S`, talks to the host over one socket, and stops everything
+It runs alone under `python -I -S`, talks to the host over one socket, and stops everything
 when that socket closes, so nothing outlives even a killed worker. Every turn waits for it to start,
 which is why it uses the C modules that `socket` and `signal` wrap, and imports little else.
 """
@@ -25,7 +25,7 @@ class Keeper:
         self.control = control
         size = int.from_bytes(control.recv(4, _socket.MSG_WAITALL), "big")
         self.plan: dict[str, Any] = marshal.loads(control.recv(size, _socket.MSG_WAITALL))
-        self.landlock = self.plan["confinement"] and sibling("landlock")
+        self.landlock = self.plan["confinement"] and self.load("landlock")
         self.started: list[int] = []
         self.ended: dict[int, int] = {}
         self.wakeup, wakeup_write = os.pipe()
@@ -42,7 +42,7 @@ class Keeper:
 
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         if self.plan["namespaces"]:
-            sibling("namespaces").enter(**self.plan["namespaces"])
+            self.load("namespaces").enter(**self.plan["namespaces"])
         if self.landlock:
             self.landlock.keep_to_own_sockets()
         self.hand_over_listeners()
@@ -53,6 +53,10 @@ class Keeper:
         while program not in self.ended:
             self.wait(None)
         return self.ended[program]
+
+    def load(self, module: str) -> "Any":
+        sys.path.append(self.plan["modules"])
+        return __import__(module)
 
     def fail(self, kind: str, problem: str) -> "NoReturn":
         self.control.sendall(os.fsencode(f"{kind} {problem}").replace(b"\n", b" ") + b"\n")
@@ -163,11 +167,6 @@ class Keeper:
             for child in children:
                 send_signal(child, _signal.SIGKILL)
             self.reap(0)
-
-
-def sibling(module: str) -> "Any":
-    sys.path.append(__file__.rpartition("/")[0])
-    return __import__(module)
 
 
 def own_children() -> list[int]:

@@ -3,7 +3,8 @@
 Landlock cannot tell a program's own from the user's. The keeper loads this outside the package.
 """
 
-# ruff: noqa: PTH  (importing pathlib would delay every turn)
+# Importing pathlib would delay every turn.
+# ruff: noqa: PTH103, PTH110, PTH112, PTH120, PTH123
 
 import _socket
 import ctypes

@@ -8,8 +8,9 @@ import subprocess
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import anyio
@@ -22,7 +23,7 @@ from h5i_tui.sandbox.access import Log
 from h5i_tui.sandbox.proxy import Handler, serve
 from h5i_tui.sandbox.toolchain import INTERPRETER
 
-KEEPER = Path(__file__).with_name("keeper.py")
+_KEEPER = Path(__file__).with_name("keeper.py")
 _STOP_SECONDS = 10
 _MAX_LINE = 1 << 20
 
@@ -44,7 +45,6 @@ class Launch:
     wrapper: Sequence[str] = ()
     """The command that the keeper runs under, which reads `seccomp` from a descriptor."""
     seccomp: bytes = b""
-    keeper: Path = KEEPER
 
 
 class KeptProcess(Process):
@@ -124,6 +124,7 @@ async def spawn(launch: Launch, log: Log) -> AsyncIterator[Process]:
     control, keepers_control = socket.socketpair()
     output, keepers_output = socket.socketpair()
     plan = {**launch.plan, "listen": list(launch.inner_ports), "output": keepers_output.fileno()}
+    plan["modules"] = str(_KEEPER.parent)
     async with (
         await UNIXSocketStream.from_socket(control) as channel,
         await UNIXSocketStream.from_socket(output) as service_output,
@@ -147,17 +148,28 @@ async def spawn(launch: Launch, log: Log) -> AsyncIterator[Process]:
             yield process
 
 
+@cache
+def _keepers_code() -> bytes:
+    """Compiling it anew would be a third of the time that it takes to start."""
+    return marshal.dumps(compile(_KEEPER.read_bytes(), _KEEPER, "exec"))
+
+
 async def _start(launch: Launch, control: int, output: int) -> Process:
-    command = [str(INTERPRETER), "-I", "-S", "-B", str(launch.keeper), str(control)]
     passed = [control, output]
-    with ExitStack() as descriptors:
+    with ExitStack() as files:
+
+        def descriptor_of(content: bytes) -> int:
+            file = files.enter_context(TemporaryFile())
+            file.write(content)
+            file.seek(0)
+            passed.append(file.fileno())
+            return file.fileno()
+
+        code = f"open({descriptor_of(_keepers_code())}, 'rb').read()"
+        load = f"import marshal; exec(marshal.loads({code}))"
+        command = [str(INTERPRETER), "-I", "-S", "-B", "-c", load, str(control)]
         if launch.wrapper:
-            rules, rules_write = os.pipe()
-            descriptors.callback(os.close, rules)
-            with os.fdopen(rules_write, "wb") as pipe:
-                pipe.write(launch.seccomp)
-            command = [*launch.wrapper, "--seccomp", str(rules), *command]
-            passed.append(rules)
+            command = [*launch.wrapper, "--seccomp", str(descriptor_of(launch.seccomp)), *command]
         stream = None if launch.plan["terminal"] else subprocess.PIPE
         start = partial(anyio.open_process, stdin=stream, stdout=stream, stderr=stream)
         # The keeper's own environment can be read from inside, so it holds nothing.

@@ -1,4 +1,4 @@
-"""The verifier's checkouts. Writing one takes long, so an idle one is made as new and used again."""
+"""The verifier's checkouts. Writing one takes long, so an idle one is made as new and reused."""
 
 import marshal
 from collections.abc import Iterator, Sequence

@@ -11,10 +11,8 @@ from typing import NamedTuple
 from h5i_tui.sandbox.checkout import Checkout, folder_name
 from h5i_tui.sandbox.loans import PNPM_STORE, Loan, copy_loan
 from h5i_tui.sandbox.paths import make_plain_folder, outermost, remove, vacate
-from h5i_tui.sandbox.spawn import KEEPER
 from h5i_tui.sandbox.toolchain import SYSTEM
 
-KEEPER_INSIDE = Path("/run/h5i-tui/keeper.py")
 USER = "agent"
 _DEVICES = ("null", "zero", "full", "random", "urandom")
 _MACHINE = ("/sys/devices/system/cpu", "/sys/fs/cgroup")
@@ -119,7 +117,6 @@ class View:
         yield Mount(Path("/var/tmp"), ["--tmpfs"])
         yield Mount(self.home, ["--bind", self.checkout.home])
         yield Mount(self.root, ["--bind", self.checkout.path])
-        yield Mount(KEEPER_INSIDE, ["--ro-bind", KEEPER], is_folder=False)
         yield from self._accounts()
         overlays = list(self._overlays())
         yield from overlays
@@ -137,7 +134,7 @@ class View:
 
     def _channels_on_path(self) -> Iterator[Path]:
         """Sockets and pipes among the user's programs. A read-only mount leaves them usable."""
-        for folder in {way for folder in self.programs for way in (folder, folder.resolve())}:
+        for folder in {*self.programs, *map(Path.resolve, self.programs)}:
             shown = any(map(folder.is_relative_to, self.readable))
             if shown and not any(map(folder.is_relative_to, SYSTEM)):
                 with suppress(OSError), os.scandir(folder) as entries:

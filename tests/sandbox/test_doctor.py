@@ -39,3 +39,19 @@ def test_init_writes_settings_that_load_and_keeps_an_existing_file(repo):
     assert (project.verify, list(project.services)) == ("uv run pytest", ["redis"])
     with pytest.raises(BadInput, match="there already"):
         write_project_file(repo)
+
+
+@pytest.mark.parametrize(
+    ("job", "verify"),
+    [
+        ("pytest -q tests/", "pytest tests"),
+        ("cd tests && py.test", "pytest tests"),
+        ("pytest", "pytest"),
+    ],
+)
+def test_init_keeps_to_the_tests_folder_when_the_project_does(repo, job, verify):
+    commit(repo, {"setup.py": "", "tests/test_a.py": "", ".github/workflows/ci.yml": f"run: {job}"})
+
+    write_project_file(repo)
+
+    assert load_project(repo).verify == verify

@@ -8,8 +8,8 @@ from tests.support.sandboxes import Bench, all_tiers, confining_tiers, on_host
 
 PYTHON = f"{sys.executable} -S"
 EVERYTHING = """
-find . ~ "$TMPDIR" -name .git -prune -o -type d -printf '%P %m\\n' -o -printf '%P %y %m %n %s %l\\n' |
-    grep -v ^.profile | sort
+find . ~ "$TMPDIR" -name .git -prune -o -type d -printf '%P %m\\n' \\
+    -o -printf '%P %y %m %n %s %l\\n' | grep -v ^.profile | sort
 find . -name .git -prune -o -type f -print | sort | xargs cat
 find . -name .git; git status --porcelain; git cat-file --batch-all-objects --batch-check
 """
