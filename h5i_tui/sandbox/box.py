@@ -261,7 +261,8 @@ class Sandbox:
         paths = self.view.landlock(os.ttyname(0) if terminal and os.isatty(0) else None)
         namespaces = None
         if self._extras.namespaces:
-            namespaces = {**paths, "own_network": self._own_network}
+            hidden = [str(path) for path in self.view.channels_on_path()]
+            namespaces = {**paths, "hidden": hidden, "own_network": self._own_network}
             paths["writable"] = [*paths["writable"], *_PRIVATE_IN_NAMESPACES]
         # Landlock knows ports, not hosts: it can shut the verifier in, but cannot sort traffic.
         by_port = self._shut_in and not self._own_network

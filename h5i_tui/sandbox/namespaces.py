@@ -20,8 +20,8 @@ _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def enter(readable: list[str], writable: list[str], own_network: bool) -> None:
-    """Of the two lists, what lies in the user's /tmp is brought along into the new one."""
+def enter(readable: list[str], writable: list[str], hidden: list[str], own_network: bool) -> None:
+    """What is readable or writable in the user's /tmp is brought along into the new one."""
     user, group = os.getuid(), os.getgid()
     network = _NEW_NETWORK if own_network else 0
     _checked(_libc.unshare(_NEW_USERS | _NEW_MOUNTS | _NEW_IPC | network))
@@ -33,6 +33,8 @@ def enter(readable: list[str], writable: list[str], own_network: bool) -> None:
     _mount("devpts", "/dev/pts", "devpts", _NO_SETUID, "newinstance,ptmxmode=666,mode=620")
     for folder in ("/tmp", "/dev/shm"):
         _replace(folder, readable, writable)
+    for path in filter(os.path.exists, hidden):
+        _mount(os.devnull, path, "", _BIND)
     if own_network:
         any_socket = _socket.socket()
         fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
@@ -78,4 +80,4 @@ def _checked(result: int) -> None:
 
 
 if __name__ == "__main__":
-    enter([], [], own_network=True)  # A trial of this host.
+    enter([], [], [], own_network=True)  # A trial of this host.

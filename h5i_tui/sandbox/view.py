@@ -129,10 +129,10 @@ class View:
                     yield Mount(self.home / name, [option, source], source.is_dir())
         for path in self.sockets:
             yield Mount(path, ["--ro-bind", path], is_folder=False)
-        for path in set(self._channels_on_path()).difference(self.sockets):
+        for path in set(self.channels_on_path()).difference(self.sockets):
             yield Mount(path, ["--ro-bind", os.devnull], is_folder=False)
 
-    def _channels_on_path(self) -> Iterator[Path]:
+    def channels_on_path(self) -> Iterator[Path]:
         """Sockets and pipes among the user's programs. A read-only mount leaves them usable."""
         for folder in {*self.programs, *map(Path.resolve, self.programs)}:
             shown = any(map(folder.is_relative_to, self.readable))

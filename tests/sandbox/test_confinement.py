@@ -107,6 +107,16 @@ async def test_the_users_unix_sockets_are_out_of_reach(repo, home, any_host, mon
 
 
 @confining_tiers
+async def test_a_pipe_among_the_users_programs_cannot_be_written(repo, home, tier, monkeypatch):
+    on_host(home, "mkdir tools; mkfifo tools/pipe")
+    monkeypatch.setenv("PATH", f"{home}/tools:{os.environ['PATH']}")
+    with open(os.open(home / "tools/pipe", os.O_RDWR | os.O_NONBLOCK), "rb") as pipe:
+        await Bench(repo, tier).sh(f"echo planted > {home}/tools/pipe")
+
+        assert pipe.read() is None
+
+
+@confining_tiers
 async def test_tests_get_their_own_servers_terminals_and_shared_memory(repo, tier):
     if tier == "process" and process_extras().refused():
         pytest.skip("this host has no user namespaces, or a kernel older than 7.1")
