@@ -110,7 +110,7 @@ async def test_the_users_unix_sockets_are_out_of_reach(repo, home, any_host, mon
 async def test_a_pipe_among_the_users_programs_cannot_be_written(repo, home, tier, monkeypatch):
     on_host(home, "mkdir tools; mkfifo tools/pipe")
     monkeypatch.setenv("PATH", f"{home}/tools:{os.environ['PATH']}")
-    with open(os.open(home / "tools/pipe", os.O_RDWR | os.O_NONBLOCK), "rb") as pipe:
+    with os.fdopen(os.open(home / "tools/pipe", os.O_RDWR | os.O_NONBLOCK), "rb") as pipe:
         await Bench(repo, tier).sh(f"echo planted > {home}/tools/pipe")
 
         assert pipe.read() is None
