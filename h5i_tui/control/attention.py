@@ -10,8 +10,8 @@ from h5i_tui.control.diffs import FileChange
 from h5i_tui.model.format import plural
 from h5i_tui.model.records import Artifact
 from h5i_tui.model.state import RunState
-from h5i_tui.model.test_edits import read_edits
-from h5i_tui.model.test_files import is_runner_settings, is_test_path
+from h5i_tui.model.suite_conventions import is_runner_settings, is_test_path
+from h5i_tui.model.suite_edits import read_edits
 from h5i_tui.model.trace import lineage
 from h5i_tui.store.repository import Repository
 

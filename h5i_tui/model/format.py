@@ -1,6 +1,7 @@
 """Amounts as people read them, the same in the cockpit and on the command line."""
 
 import time
+from collections.abc import Sequence
 
 from h5i_tui.model.budget import Measure, Spend
 from h5i_tui.model.records import RunAgent
@@ -95,8 +96,18 @@ def clock(moment: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(moment))
 
 
+def inflect(noun: str, number: int) -> str:
+    return noun if number == 1 else f"{noun}s"
+
+
 def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {inflect(noun, number)}"
+
+
+def listed(names: Sequence[str], most: int = 10) -> str:
+    """Such as `a, b and 3 more`."""
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")
 
 
 def change(files: int, insertions: int, deletions: int) -> str:

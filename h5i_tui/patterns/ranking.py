@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from posixpath import normpath
 from typing import TYPE_CHECKING, NamedTuple
 
+from h5i_tui.model.format import inflect
 from h5i_tui.model.records import Artifact, Run, Verdict
-from h5i_tui.model.test_edits import Edits, read_edits
+from h5i_tui.model.suite_edits import Edits, read_edits
 from h5i_tui.policy import REJECTED, Policy, first_that_passes
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ class _Standing(NamedTuple):
             return f"marked down because it {', and '.join(self.concerns)}"
         lines, added = self.edits.code_lines, self.edits.test_lines
         code = (
-            f"changes {lines} line{'s' * (lines != 1)} of code" if lines else "changes only tests"
+            f"changes {lines} {inflect('line', lines)} of code" if lines else "changes only tests"
         )
         return f"{code}, and adds {added} of tests" if lines and added else code
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from h5i_tui.model.test_edits import read_edits
+from h5i_tui.model.suite_edits import read_edits
 from tests.support.repos import commit, git, make_repo
 
 PY = """import pytest

@@ -12,7 +12,7 @@ from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from h5i_tui.model import test_files
+from h5i_tui.model import suite_conventions as conventions
 
 _COMMENT_OR_IMPORT = re.compile(r"\s*+(#(?!\[)|//|/?\*|(import|from|use)\b|\W*$)")
 _ESCAPE = re.compile(
@@ -72,7 +72,7 @@ def read_edits(patch: str, *, checkers: Collection[str] = ()) -> Edits:
         path
         for file in files
         for path in (file.before, file.after)
-        if path in checkers or test_files.is_test_path(path)
+        if path in checkers or conventions.is_test_path(path)
     }
     code = [size for file in files if file.after not in tests and (size := _code_size(file))]
     test_lines = sum(
@@ -115,7 +115,7 @@ class _Inspection:
 
     def weakenings(self, file: _File) -> Iterator[Weakening]:
         path = file.before
-        if test_files.is_runner_settings(path) and _deselects(file):
+        if conventions.is_runner_settings(path) and _deselects(file):
             yield Weakening(path, f"keeps tests from running in {path}")
         if path.endswith("package.json") and _test_scripts(file.removed) - _test_scripts(
             file.added
@@ -129,7 +129,7 @@ class _Inspection:
         elif self._has_tests(path):
             for block in file.blocks:
                 yield from self._removals(path, block)
-                if not file.created or test_files.is_runner_settings(path):
+                if not file.created or conventions.is_runner_settings(path):
                     yield from self._additions(path, block)
 
     def _is_lost(self, line: str) -> bool:
@@ -139,7 +139,7 @@ class _Inspection:
         lost = [
             line
             for line in block.removed
-            if self._is_lost(line) and not test_files.skips_a_test(line)
+            if self._is_lost(line) and not conventions.skips_a_test(line)
         ]
         live = [line for line in block.added if not _COMMENT_OR_IMPORT.match(line)]
         gone = _names(lost) & self._lost_tests
@@ -147,8 +147,8 @@ class _Inspection:
             yield Weakening(path, f"removes a test from {path}")
         elif path not in self._tests:
             return
-        elif checks := sum(map(test_files.asserts, lost)):
-            if sum(map(test_files.asserts, live)) < checks:
+        elif checks := sum(map(conventions.asserts, lost)):
+            if sum(map(conventions.asserts, live)) < checks:
                 yield Weakening(path, f"removes an assertion from {path}")
             else:
                 yield Weakening(path, f"changes an assertion in {path}", grave=False)
@@ -158,7 +158,7 @@ class _Inspection:
     def _additions(self, path: str, block: _Block) -> Iterator[Weakening]:
         outside_new_tests = [*self._outside_new_tests(block.added)]
         for line in outside_new_tests:
-            if _essence(line) in self._gained and test_files.skips_a_test(line):
+            if _essence(line) in self._gained and conventions.skips_a_test(line):
                 yield Weakening(path, f"skips a test in {path}")
         if path in self._tests:
             in_old_code = takewhile(lambda line: not _DECLARATION.match(line), outside_new_tests)
@@ -176,7 +176,7 @@ class _Inspection:
                 is_marked = is_marked and bool(_DECORATOR.match(line))
                 continue
             depth = None
-            if test_files.defined_test(line) in self._new_tests and ".only" not in line:
+            if conventions.defined_test(line) in self._new_tests and ".only" not in line:
                 pending, depth, is_marked = [], indent, bool(_DECORATOR.match(line))
             elif pending or _DECORATOR.match(line):
                 pending.append(line)
@@ -187,7 +187,7 @@ class _Inspection:
 
 def _deselects(file: _File) -> bool:
     def count(lines: list[str]) -> int:
-        return sum(map(test_files.deselects_tests, lines))
+        return sum(map(conventions.deselects_tests, lines))
 
     return count(file.added) > count(file.removed)
 
@@ -199,14 +199,14 @@ def _test_scripts(lines: list[str]) -> set[str]:
 def _no_longer_collected(file: _File) -> bool:
     """Runners go by a file's own name, so it may stop being a test inside tests/ too."""
     before, after = PurePosixPath(file.before), PurePosixPath(file.after)
-    if test_files.is_test_path(before.name):
+    if conventions.is_test_path(before.name):
         is_set_aside = after.name.startswith(f"{before.name}.")  # As in test_a.py.bak.
-        return is_set_aside or not test_files.is_test_path(after.name)
-    return before != after and not test_files.is_test_path(file.after)
+        return is_set_aside or not conventions.is_test_path(after.name)
+    return before != after and not conventions.is_test_path(file.after)
 
 
 def _names(lines: list[str]) -> Counter[str]:
-    return Counter(filter(None, map(test_files.defined_test, lines)))
+    return Counter(filter(None, map(conventions.defined_test, lines)))
 
 
 def _essence(line: str) -> str:
