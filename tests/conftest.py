@@ -24,6 +24,9 @@ def home(tmp_path_factory, monkeypatch):
     for name in list(os.environ):
         if name.startswith(AMBIENT):
             monkeypatch.delenv(name)
+    for name in ("COLUMNS", "LINES"):  # readline sets these behind os.environ's back.
+        monkeypatch.delenv(name, raising=False)
+        os.unsetenv(name)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     (home / ".gitconfig").write_text(

@@ -13,7 +13,7 @@ from tests.support.cockpit import cockpit
 from tests.support.commandline import CommandLine
 
 FOLDER = Path(__file__).parent.parent / "screenshots"
-DESK = (132, 38)
+DESK = (132, 40)
 AT_THE_GATE = {
     "run": (DESK, "dark", []),
     "gate": (DESK, "dark", ["a"]),
