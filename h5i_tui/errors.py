@@ -100,3 +100,10 @@ def suggest(typed: str, known: Iterable[str]) -> str:
     if not names:
         return "There are none yet."
     return f"Choose from: {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}."
+
+
+def sole_error(error: BaseException) -> BaseException:
+    """The error itself, out of the groups that task groups put around it."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    return error

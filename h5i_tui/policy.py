@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from shlex import join
 from typing import Any
 
+from h5i_tui.model.format import inflect
 from h5i_tui.model.records import Artifact, Run, Verdict, Verification
 
 __all__ = ["Policy", "first_that_passes", "tests_then_smallest_diff"]
@@ -67,7 +68,7 @@ def passed(check: Verification) -> bool:
 
 
 def describe_size(artifact: Artifact) -> str:
-    files = f"{artifact.files_changed} file{'s' * (artifact.files_changed != 1)}"
+    files = f"{artifact.files_changed} {inflect('file', artifact.files_changed)}"
     return f"+{artifact.insertions} -{artifact.deletions} in {files}"
 
 

@@ -67,15 +67,16 @@ def _check_manifest(file: Path) -> dict[str, Any]:
 def _lines(file: Path, report: dict[str, Any]) -> list[str]:
     from h5i_tui.flows.spec import Problem
     from h5i_tui.flows.turns import ATTEMPTS
+    from h5i_tui.model.format import inflect
 
     lines = [f"error: {Problem(**one)}" for one in report["errors"]]
     lines += [f"warning: {Problem(**one)}" for one in report["warnings"]]
     if count := len(report["errors"]):
-        return [*lines, f"{file} cannot run: {count} error{'s' * (count > 1)}."]
+        return [*lines, f"{file} cannot run: {count} {inflect('error', count)}."]
     lines.append(f"{file} is valid.")
     if (turns := report.get("worst_case_turns")) is not None:
         lines.append(
-            f"Worst case: {turns} turn{'s' * (turns != 1)}. "
+            f"Worst case: {turns} {inflect('turn', turns)}. "
             f"A turn takes up to {ATTEMPTS} requests if its reply is malformed."
         )
     return lines

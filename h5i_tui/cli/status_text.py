@@ -1,6 +1,5 @@
 """`h5i-tui status` for people."""
 
-import json
 import time
 
 from h5i_tui.cli.output import fold, table
@@ -21,7 +20,7 @@ from h5i_tui.model.format import (
 )
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Step
-from h5i_tui.model.text import one_line
+from h5i_tui.model.text import as_text, one_line
 
 _MOST_STEPS = 20
 
@@ -52,9 +51,7 @@ def _section(title: str, rows: list[str]) -> str:
 
 def output_text(state: RunState) -> str:
     output = state.published.get("output")
-    if output is None or isinstance(output, str):
-        return output or ""
-    return json.dumps(output, indent=2, ensure_ascii=False)
+    return "" if output is None else as_text(output, indent=2)
 
 
 def budget_lines(opened: OpenRun) -> list[str]:

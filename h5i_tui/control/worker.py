@@ -13,7 +13,7 @@ from h5i_tui.control.launch import Order, Word
 from h5i_tui.control.recipe import Recipe
 from h5i_tui.control.score_output import ScoreOutput
 from h5i_tui.engine.directions import Directions, DryRun, directed
-from h5i_tui.errors import AlreadyDriven, BadInput, Diverged, OrchestraError, RunStopped
+from h5i_tui.errors import AlreadyDriven, BadInput, Diverged, OrchestraError, RunStopped, sole_error
 from h5i_tui.store.launches import forget_launch
 from h5i_tui.store.repository import Repository
 
@@ -48,7 +48,7 @@ class _Shift:
             with directed(directions):
                 _perform(recipe, order.root, order.run)
         except BaseException as raised:
-            error = _sole(raised)
+            error = sole_error(raised)
         if isinstance(error, Diverged) and self._driven:
             forget_launch(*self._driven)  # `resume` must mean the launch that the journal fits.
         word = self._ending(error)
@@ -125,12 +125,6 @@ async def _perform_built_in(recipe: Recipe, root: str, run: str) -> None:
 
         spec = accept_flow(recipe.flow, load_settings())
         await flow_score(root, run, spec, recipe.task or "", next(iter(recipe.agents), None))
-
-
-def _sole(error: BaseException) -> BaseException:
-    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
-        error = error.exceptions[0]
-    return error
 
 
 def _is_bug(error: BaseException | None) -> bool:

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from h5i_tui.control.recipe import Recipe
+from h5i_tui.model.format import listed
 from h5i_tui.settings.project import PROJECT_FILE
 from h5i_tui.store.git import git
 from h5i_tui.store.repository import Repository
@@ -36,9 +37,7 @@ def caveats(repository: Repository, recipe: Recipe) -> list[str]:
         for name in uncommitted_files(repository)
         if repository.root / name not in read_in_place
     ]
-    names = ", ".join(files[:_MOST_NAMES])
-    if more := len(files[_MOST_NAMES:]):
-        names += f" and {more} more"
+    names = listed(files, _MOST_NAMES)
     if files and recipe.include_dirty:
         found.append(f"Agents start from your uncommitted changes in {names}.")
     elif files:

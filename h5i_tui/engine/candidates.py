@@ -14,7 +14,7 @@ from h5i_tui.model import events
 from h5i_tui.model.records import Artifact, timestamp
 from h5i_tui.model.secrets import Secrets
 from h5i_tui.model.state import RunState
-from h5i_tui.store.git import git, git_bytes
+from h5i_tui.store.git import changed_paths, git_bytes
 from h5i_tui.store.refs import holding
 from h5i_tui.store.repository import Repository
 from h5i_tui.store.segments import seal
@@ -130,16 +130,12 @@ def check_artifacts(*artifacts: Artifact) -> None:
             )
 
 
-def changed_files(
+def changed_contents(
     repository: Repository, base: str, changers: Sequence[str], version: str
 ) -> dict[str, bytes]:
     """Path -> content in `version`, of each file that one of the `changers` changed."""
-    tree = repository.open()[version].peel(pygit2.Tree)
-    listings = (
-        git(repository.common_dir, "diff-tree", "-r", "-z", "--name-only", base, commit)
-        for commit in changers
-    )
-    paths = {path for listing in listings for path in listing.split("\0")[:-1]}
+    tree = repository.tree(version)
+    paths = {path for one in changers for path in changed_paths(repository.common_dir, base, one)}
     entries = {path: tree[path] for path in paths if path in tree}
     return {path: one.data for path, one in entries.items() if isinstance(one, pygit2.Blob)}
 

@@ -10,7 +10,7 @@ import anyio
 import anyio.to_thread
 
 from h5i_tui.engine import prompts
-from h5i_tui.engine.candidates import Kept, changed_files, keep, patch
+from h5i_tui.engine.candidates import Kept, changed_contents, keep, patch
 from h5i_tui.engine.exchange import Exchange
 from h5i_tui.engine.hiring import Hiring
 from h5i_tui.engine.seat import Memory, Seat
@@ -166,7 +166,7 @@ class Sitting:
         session = self.desk.session
         commits = [one.commit_oid for one in changers]
         files = await anyio.to_thread.run_sync(
-            changed_files, session.repository, session.state.base, commits, commit
+            changed_contents, session.repository, session.state.base, commits, commit
         )
         return await self.seat.offer(name, files)
 

@@ -12,7 +12,7 @@ from h5i_tui.model.events import TurnDrafted
 from h5i_tui.model.records import Artifact
 from h5i_tui.model.state import RunState
 from h5i_tui.sandbox.tiers import choose_tier
-from h5i_tui.store.git import git
+from h5i_tui.store.git import changed_paths
 
 
 class Errand(Conductor):
@@ -39,7 +39,7 @@ class Errand(Conductor):
             return []
         start = self.state.latest_commit(agent)
         store, commit = await self._snapshot(agent, start)
-        return git(store, "diff-tree", "-r", "-z", "--name-only", start, commit).split("\0")[:-1]
+        return changed_paths(store, start, commit)
 
     async def submit_edits(self, agent: str, summary: str = "") -> Artifact:
         """Record the agent's checkout as a revision by this person."""

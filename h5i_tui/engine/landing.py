@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import anyio.to_thread
-import pygit2
 
 from h5i_tui.engine.inputs import digest_inputs
 from h5i_tui.engine.session import Session
@@ -12,6 +11,7 @@ from h5i_tui.engine.steps import Request
 from h5i_tui.engine.verifier import stand_in_artifact, verify
 from h5i_tui.errors import ApplyRefused, BadInput, GitFailed
 from h5i_tui.model.commit_message import draft_message, trailers
+from h5i_tui.model.format import listed
 from h5i_tui.model.records import ApplyResult, Artifact
 from h5i_tui.model.state import RunState
 from h5i_tui.store.git import git, git_bytes
@@ -169,9 +169,9 @@ class _Landing:
             paths = {side.path for sides in index.conflicts for side in sides if side}
             base = self.session.state.base
             if base == tip or opened.descendant_of(tip, base):
-                raise _CannotLand(f"it conflicts with newer commits in {_listing(sorted(paths))}")
+                raise _CannotLand(f"it conflicts with newer commits in {listed(sorted(paths))}")
             raise _CannotLand(
-                f"it builds on changes to {_listing(sorted(paths))} that are not committed there"
+                f"it builds on changes to {listed(sorted(paths))} that are not committed there"
             )
         return str(index.write_tree(opened))
 
@@ -210,7 +210,7 @@ class _Landing:
             tree = _worktree_of(repository.root, branch)
             try:
                 if tree and (edited := _uncommitted(tree) & _changed(tree, tip, commit)):
-                    raise _CannotLand(f"you have uncommitted changes in {_listing(sorted(edited))}")
+                    raise _CannotLand(f"you have uncommitted changes in {listed(sorted(edited))}")
                 if tree:
                     git(tree, *DURABLE, "merge", "-q", "--ff-only", *_CAREFUL_MERGE, commit)
                 else:  # Only forward, and not while that branch is being rebased.
@@ -266,7 +266,7 @@ class _Landing:
         return self.session.repository.tip(f"refs/heads/{branch}")
 
     def _tree_of(self, commit: str) -> str:
-        return str(self.session.repository.open()[commit].peel(pygit2.Tree).id)
+        return str(self.session.repository.tree(commit).id)
 
 
 _CAREFUL_MERGE = (
@@ -298,7 +298,3 @@ def _uncommitted(tree: Path) -> set[str]:
 
 def _changed(tree: Path, old: str, new: str) -> set[str]:
     return _paths(git_bytes(tree, "diff-tree", "-r", "-z", "--name-only", old, new))
-
-
-def _listing(paths: list[str]) -> str:
-    return ", ".join(paths[:10]) + (f" and {len(paths) - 10} more" if len(paths) > 10 else "")

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import anyio
 from anyio.abc import TaskGroup
 
-from h5i_tui.errors import OrchestraError
+from h5i_tui.errors import OrchestraError, sole_error
 
 Value = TypeVar("Value")
 
@@ -40,7 +40,7 @@ class Tasks:
                     ready.set()
                     await routine()
             except Exception as error:
-                self.halt(OrchestraError(f"The engine failed: {_sole(error)!r}"))
+                self.halt(OrchestraError(f"The engine failed: {sole_error(error)!r}"))
 
         self._service = asyncio.create_task(serve(), name=_OWN_NAME)
         await ready.wait()
@@ -69,7 +69,7 @@ class Tasks:
                 with scope:
                     done.set_result(await work())
             except Exception as error:
-                done.set_exception(_sole(error))
+                done.set_exception(sole_error(error))
             except asyncio.CancelledError:
                 pass  # Let through, it would cancel every other task of the session.
             done.cancel()
@@ -119,10 +119,3 @@ def current_task() -> asyncio.Task[Any]:
     task = asyncio.current_task()
     assert task is not None
     return task
-
-
-def _sole(error: Exception) -> Exception:
-    """The error itself, out of the groups that task groups put around it."""
-    while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
-        error = error.exceptions[0]
-    return error

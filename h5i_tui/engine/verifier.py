@@ -73,7 +73,7 @@ def checked_command(command: Sequence[str]) -> list[str]:
 
 def stand_in_artifact(session: Session, name: str, commit: str) -> Artifact:
     """A commit that is to be tested, though nobody submitted it."""
-    tree = session.repository.open()[commit].peel(pygit2.Tree).id
+    tree = session.repository.tree(commit).id
     return Artifact(id=name, owner_agent="", commit_oid=commit, tree_oid=str(tree))
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from h5i_tui.engine.replies import value_in
 from h5i_tui.flows.spec import Node
+from h5i_tui.model.text import as_text
 
 REQUEST_ARGUMENTS = {
     "type": "object",
@@ -83,12 +84,12 @@ def read_reply(node: Node, offers: Offers, reply: str) -> Answer | Call:
         case {"call": name, **rest} if offers and name is not None:
             return _call(name, rest.get("arguments", {}), offers)
         case {"label": label, "answer": answer} if label in node.labels and answer is not None:
-            return Answer(_as_text(answer), label)
+            return Answer(as_text(answer), label)
         case _ if node.labels:
             raise ValueError(f"it needs an answer and one label of: {', '.join(node.labels)}")
         # Prose that quotes such an object is the answer as a whole.
         case {"answer": answer, **rest} if not any(rest.values()) and _ONLY_JSON.fullmatch(reply):
-            return Answer(_as_text(answer))
+            return Answer(as_text(answer))
     if offers and _MEANT_AS_CALL.search(reply):
         raise ValueError("a call must be one valid JSON object, alone in the reply")
     return Answer(reply)
@@ -105,7 +106,3 @@ def _call(name: object, arguments: object, offers: Offers) -> Call:
     ):
         raise ValueError(f'{name} takes "arguments": {{"request": TEXT}}')
     return Call(name, arguments)
-
-
-def _as_text(answer: object) -> str:
-    return answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)

@@ -1,5 +1,6 @@
 """Text from agents, files and fetched refs is data. This makes it safe to show, everywhere."""
 
+import json
 import re
 
 _UNSAFE = re.compile(
@@ -50,9 +51,20 @@ def markdown(text: str, limit: int = 2000) -> str:
 
 def markdown_block(text: str, language: str = "") -> str:
     """A fenced block that nothing in `text` can close."""
-    body = safe(text).strip("\n")
+    return fenced(safe(text).strip("\n"), language)
+
+
+def fenced(body: str, language: str = "") -> str:
+    """For a prompt: `body` as it is, between fences longer than any run of backticks in it."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", body)), default=0))
     return f"{fence}{language}\n{body}\n{fence}"
+
+
+def as_text(value: object, *, indent: int | None = None) -> str:
+    """A string as it is, and any other value as JSON. It is not yet safe to show."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, indent=indent, ensure_ascii=False)
 
 
 def graphviz(text: str) -> str:

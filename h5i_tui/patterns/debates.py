@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
+from h5i_tui.model.text import as_text
 from h5i_tui.patterns.publishing import topic
 from h5i_tui.patterns.together import require_team
 
@@ -56,7 +56,7 @@ async def debate(
                 "Make the best case for your position, and answer what the others have said. "
                 "Reply with your argument as one JSON string."
             )
-            outcome.transcript.append((side.id, await side.ask(prompt, parse=_as_text)))
+            outcome.transcript.append((side.id, await side.ask(prompt, parse=as_text)))
             await c.publish(name, _for_screens(question, moderator, outcome))
     if moderator:
         outcome.conclusion = await moderator.ask(
@@ -72,10 +72,6 @@ async def debate(
 def _so_far(question: str, outcome: DebateOutcome) -> str:
     said = "\n".join(f"- {agent}: {argument}" for agent, argument in outcome.transcript)
     return f"The question: {question}\n\n" + (f"Said so far:\n{said}" if said else "You go first.")
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _conclusion(sides: Sequence[str], value: Any) -> DebateConclusion:

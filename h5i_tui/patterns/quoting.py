@@ -1,6 +1,6 @@
 """Putting a diff or a program's output into a prompt."""
 
-import re
+from h5i_tui.model.text import fenced
 
 
 def quoted(text: str, most: int) -> str:
@@ -8,5 +8,4 @@ def quoted(text: str, most: int) -> str:
     if len(text) > most:
         gap = f"\n[{len(text) - most:,} characters are left out here]\n"
         text = text[: most // 2] + gap + text[len(text) - most // 2 :]
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
-    return f"{fence}\n{text.rstrip()}\n{fence}"
+    return fenced(text.rstrip())

@@ -1,3 +1,5 @@
+"""Local files that other processes read, replace and remove at any moment."""
+
 import os
 import threading
 from pathlib import Path
@@ -12,3 +14,11 @@ def write_whole(path: Path, text: str) -> None:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
+
+
+def size_of(path: Path) -> int:
+    """Zero if it is not written yet, or `clean` has removed it."""
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0

@@ -11,6 +11,8 @@ from h5i_tui.errors import BadInput, GitFailed
 # Set when we are started from a hook or an alias; they would point git at another repository.
 _REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
 
+NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
+
 
 def git_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
@@ -27,7 +29,7 @@ def git_bytes(
     """Run git in `directory`, with the user's configuration and no hooks, and return its output."""
     try:
         done = subprocess.run(
-            ["git", "-C", directory, "-c", "core.hooksPath=/dev/null", *arguments],
+            ["git", "-C", directory, *NO_HOOKS, *arguments],
             input=stdin if isinstance(stdin, bytes) else None,
             stdin=None if isinstance(stdin, bytes) else stdin,
             capture_output=True,
@@ -52,3 +54,8 @@ def git(
     """`git_bytes` as text without the last newline. Paths survive whatever their encoding."""
     output = git_bytes(directory, *arguments, stdin=stdin, env=env, ok=ok)
     return os.fsdecode(output).removesuffix("\n")
+
+
+def changed_paths(directory: Path, old: str, new: str) -> list[str]:
+    """Where two commits differ. A renamed file counts under both of its names."""
+    return git(directory, "diff-tree", "-r", "-z", "--name-only", old, new).split("\0")[:-1]

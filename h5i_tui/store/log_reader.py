@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from h5i_tui.model.logline import LogLine
+from h5i_tui.store.files import size_of
 from h5i_tui.store.logs import log_files
 from h5i_tui.store.repository import Repository
 
@@ -84,7 +85,7 @@ class LogReader:
         if paths[: len(known)] != known:
             self._counts = {}
         before = self._files
-        self._files = tuple((path, _size(path)) for path in paths)
+        self._files = tuple((path, size_of(path)) for path in paths)
         return self._files != before
 
     def after(self, start: int, end: int, wanted: LineFilter) -> Iterator[Entry]:
@@ -144,13 +145,6 @@ class LogReader:
             stop = data.index(b"\n", at) + 1
             if wanted.accepts(line := LogLine.parse(data[at:stop])):
                 yield Entry(first + at, first + stop, line)
-
-
-def _size(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except FileNotFoundError:  # `clean` may remove it while it is on screen.
-        return 0
 
 
 def _open(path: Path) -> BinaryIO:

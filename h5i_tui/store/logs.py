@@ -16,6 +16,7 @@ import pygit2
 from h5i_tui.model.logline import LogKind, line_prefix
 from h5i_tui.model.names import H5I_LOG, JOURNAL_REFS, LOG_REFS
 from h5i_tui.model.secrets import Secrets
+from h5i_tui.store.files import size_of
 from h5i_tui.store.locks import locked
 from h5i_tui.store.refs import add_to_ref, files_in, ref_lock
 from h5i_tui.store.repository import Repository
@@ -51,10 +52,6 @@ def log_files(repository: Repository, run: str) -> list[Path]:
     return sorted(directory.glob("*.log"))
 
 
-def _size(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0
-
-
 def _sealed_size(chunks: pygit2.Object) -> int:
     """Where the last chunk ends. Its name is its offset."""
     while isinstance(chunks, pygit2.Tree) and len(chunks):
@@ -64,7 +61,7 @@ def _sealed_size(chunks: pygit2.Object) -> int:
 
 
 def _unpack(chunks: pygit2.Tree, path: Path) -> None:
-    if _sealed_size(chunks) <= _size(path):
+    if _sealed_size(chunks) <= size_of(path):
         return
     with locked(path.parent / "unpack.lock"), path.open("ab") as file:
         listed = [
@@ -160,6 +157,6 @@ class LogWriter:
         is_ours = files and files[-1].name.endswith(ending)
         path = files[-1] if is_ours else directory / f"{len(files) + 1:04d}{ending}"
         descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o666)
-        if (size := _size(path)) and os.pread(descriptor, 1, size - 1) != b"\n":
+        if (size := size_of(path)) and os.pread(descriptor, 1, size - 1) != b"\n":
             os.write(descriptor, b"\n")  # A crash tore the last line.
         return descriptor

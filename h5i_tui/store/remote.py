@@ -12,7 +12,7 @@ from functools import partial
 
 from h5i_tui.errors import BadInput, RemoteFailed, suggest
 from h5i_tui.model.names import JOURNAL_REFS, LOG_REFS, is_run_id
-from h5i_tui.store.git import git, git_environment
+from h5i_tui.store.git import NO_HOOKS, git, git_environment
 from h5i_tui.store.refs import DURABLE, clear_stale_lock
 from h5i_tui.store.repository import Repository
 
@@ -104,7 +104,7 @@ class Remote:
 
     def _git(self, *arguments: str) -> str:
         with subprocess.Popen(
-            ["git", "-c", "core.hooksPath=/dev/null", *arguments],
+            ["git", *NO_HOOKS, *arguments],
             cwd=self.repository.root,
             env=git_environment(_NO_QUESTIONS if self.unattended else None),
             stdin=subprocess.DEVNULL,

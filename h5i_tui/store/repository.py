@@ -53,6 +53,9 @@ class Repository:
         found = self.open().references.get(ref)
         return str(found.target) if found else None
 
+    def tree(self, commit: str) -> pygit2.Tree:
+        return self.open()[commit].peel(pygit2.Tree)
+
     def commit(self, revision: str = "HEAD") -> str:
         try:
             return git(

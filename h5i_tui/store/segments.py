@@ -10,6 +10,7 @@ import pygit2
 from h5i_tui.model.events import FORMAT, decode
 from h5i_tui.model.names import JOURNAL_REFS
 from h5i_tui.store import wal
+from h5i_tui.store.files import size_of
 from h5i_tui.store.locks import locked
 from h5i_tui.store.refs import add_to_ref, ref_lock
 from h5i_tui.store.repository import Repository
@@ -72,7 +73,7 @@ def seal(repository: Repository, run: str, *, keep: Sequence[str] = ()) -> None:
         if sealing.exists():  # Left by a writer that was killed.
             _commit_sealing(repository, run, ())
         with locked(directory / wal.APPEND_LOCK):
-            if current.exists() and current.stat().st_size:
+            if size_of(current):
                 current.rename(sealing)
                 current.touch()
         if keep or sealing.exists():

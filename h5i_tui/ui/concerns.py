@@ -9,6 +9,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from h5i_tui.errors import OrchestraError
+from h5i_tui.model.format import listed
 from h5i_tui.model.records import Artifact
 from h5i_tui.model.state import RunState
 from h5i_tui.ui import look
@@ -47,8 +48,7 @@ class Concerns:
 
 def concern_lines(concerns: "Sequence[Concern]") -> Iterator[Text]:
     for concern in concerns:
-        more = len(concern.paths) - _PATHS_NAMED
-        paths = ", ".join(concern.paths[:_PATHS_NAMED]) + f" and {more} more" * (more > 0)
+        paths = listed(concern.paths, _PATHS_NAMED)
         yield Text.assemble(
             (f"! {concern.summary}", look.ATTENTION), "  ", look.label(paths, look.MUTED, 400)
         )

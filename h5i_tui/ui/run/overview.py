@@ -1,6 +1,5 @@
 """The run in words and in full: what was asked, what came of it, and what was said on the way."""
 
-import json
 from collections.abc import Iterator
 
 from rich.text import Text
@@ -11,6 +10,7 @@ from h5i_tui.model import format
 from h5i_tui.model.events import Commented, TaskAmended
 from h5i_tui.model.records import ApplyResult
 from h5i_tui.model.state import RunState
+from h5i_tui.model.text import as_text
 from h5i_tui.ui import look
 from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.page import TextScreen, section
@@ -46,9 +46,7 @@ def _ending(state: RunState) -> list[Text]:
 
 
 def _published(state: RunState, name: str) -> list[Text]:
-    value = state.published.get(name, "")
-    text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
-    return look.lines(text)
+    return look.lines(as_text(state.published.get(name, ""), indent=2))
 
 
 def _landings(feed: Feed) -> Iterator[Text]:
