@@ -247,7 +247,7 @@ class _Climb:
                 f"The merge could not be tested: {check.failure}",
                 remedy="Correct the verify command or the project's setup, and resume.",
             )
-        output = check.failure or check.output[-_LONGEST_OUTPUT:]
+        output = check.output[-_LONGEST_OUTPUT:]
         fails = f"`{shlex.join(check.command)}` fails:\n{output}"
         if self.integrator:
             return MergeUnresolved(
