@@ -27,6 +27,7 @@ chaos: $(VENV)/.test
 
 bench: $(VENV)/.test
 	$(BIN)/pip install -q -e '.[bench]'
+	$(BIN)/python -m compileall -q h5i_tui  # As an installed package is.
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 
 screenshots: $(VENV)/.test
