@@ -12,7 +12,7 @@ from h5i_tui.model import format as fmt
 from h5i_tui.model.budget import Spend
 from h5i_tui.model.records import Artifact
 from h5i_tui.model.state import RunState, Status
-from h5i_tui.model.text import one_line, safe
+from h5i_tui.model.text import as_text, one_line, safe
 
 _COLUMN = 36
 
@@ -40,7 +40,7 @@ class Side:
     @property
     def answer(self) -> str | None:
         output = self.state.published.get("output")
-        return None if output is None else str(output)
+        return None if output is None else as_text(output)
 
     @property
     def pattern(self) -> str:

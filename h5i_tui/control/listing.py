@@ -99,7 +99,12 @@ def list_runs(
         else:
             summary = _read_run(repository, run)
         fresh[run] = [stamp, summary]
-        summaries.append(_with_liveness(repository, summary, readonly))
+        if _has_no_driver(repository, summary):
+            if _stamp(repository, run, tip) == stamp:
+                summary = _as_lost(repository, summary, readonly)
+            else:  # It has ended properly a moment ago.
+                summary = _read_run(repository, run)
+        summaries.append(summary)
     if _stamps(fresh) != _stamps(cached):
         _write_cache(cache_file, fresh)
     return _in_order([one for one in summaries if archived or not one.archived])
@@ -172,20 +177,18 @@ def _read_run(repository: Repository, run: str) -> RunSummary:
         )
 
 
-def _with_liveness(repository: Repository, summary: RunSummary, readonly: bool) -> RunSummary:
+def _has_no_driver(repository: Repository, summary: RunSummary) -> bool:
     """A death leaves no event, so it cannot be cached."""
-    if not (summary.session and summary.driven_here):
-        return summary
-    if DriverLock(repository.run_directory(summary.id)).is_held():
-        return summary
-    latest = _read_run(repository, summary.id)  # It may have ended properly a moment ago.
-    if latest.session != summary.session:
-        return latest
+    is_driven_here = bool(summary.session) and summary.driven_here
+    return is_driven_here and not DriverLock(repository.run_directory(summary.id)).is_held()
+
+
+def _as_lost(repository: Repository, summary: RunSummary, readonly: bool) -> RunSummary:
     if not readonly:
         from h5i_tui.control.lost import report_lost_worker
 
         report_lost_worker(repository, summary.id, summary.session)
-    return latest._replace(state="lost")
+    return summary._replace(state="lost")
 
 
 def _stamps(entries: dict[str, list[Any]]) -> dict[str, object]:

@@ -11,6 +11,7 @@ import pygit2
 from h5i_tui.engine.session import Session
 from h5i_tui.errors import BadInput, TurnFailed
 from h5i_tui.model import events
+from h5i_tui.model.format import listed
 from h5i_tui.model.records import Artifact, timestamp
 from h5i_tui.model.secrets import Secrets
 from h5i_tui.model.state import RunState
@@ -82,8 +83,7 @@ def _refuse_secrets(
     leaks = [path for path, old, new in blobs if secrets and held_by(new) - held_by(old)]
     if leaks:
         raise TurnFailed(
-            f"The work puts one of your credentials into {', '.join(leaks[:10])}, "
-            "so it was not recorded.",
+            f"The work puts one of your credentials into {listed(leaks)}, so it was not recorded.",
             remedy="It is still in the checkout. Tell the agent with `h5i-tui say`, and retry.",
         )
 

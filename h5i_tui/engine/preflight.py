@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from h5i_tui.engine.agent import Agent
 from h5i_tui.engine.session import Session
 from h5i_tui.errors import BadInput, OrchestraError
+from h5i_tui.model.format import listed
 from h5i_tui.store.git import git
 
 
@@ -27,7 +28,7 @@ def check_readiness(
         except BadInput as error:
             problems.append(f"{error} {error.remedy}")
     if clean_worktree and (changes := git(session.repository.root, "status", "--porcelain")):
-        paths = ", ".join(line[3:] for line in changes.splitlines()[:10])
+        paths = listed([line[3:] for line in changes.splitlines()])
         problems.append(f"The working tree has uncommitted changes: {paths}. Commit or stash them.")
     if problems:
         raise OrchestraError(

@@ -13,7 +13,8 @@ from anyio import to_thread
 from h5i_tui.errors import SandboxError
 from h5i_tui.sandbox.index import HostIndex, pattern_for
 from h5i_tui.sandbox.objects import LFS_FILTER, ObjectStore
-from h5i_tui.sandbox.paths import locked, remove, vacate, write_atomically
+from h5i_tui.sandbox.paths import remove, vacate, write_atomically
+from h5i_tui.store.locks import locked
 
 
 def folder_name(name: str) -> str:

@@ -9,8 +9,9 @@ from tempfile import TemporaryDirectory
 
 import pygit2
 
-from h5i_tui.sandbox.paths import is_plain_folder, locked, remove, xdg
+from h5i_tui.sandbox.paths import is_plain_folder, remove, xdg
 from h5i_tui.store.git import git
+from h5i_tui.store.locks import locked
 
 HISTORY = 1000
 """Commits that agents can look back on. All of a long history would take minutes to pack."""

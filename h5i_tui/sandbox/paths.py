@@ -1,12 +1,10 @@
 """Handling folders that an agent has had its hands on: no link in them is ever followed."""
 
-import fcntl
 import os
 import shutil
 import stat
 import subprocess
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path, PurePath
 
 XDG_DEFAULTS = {"CONFIG": ".config", "CACHE": ".cache", "DATA": ".local/share"}
@@ -79,15 +77,6 @@ def write_atomically(path: Path, content: bytes) -> None:
     draft = path.with_name(f"{path.name}.new")
     draft.write_bytes(content)
     draft.replace(path)
-
-
-@contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
-    """Exclude other threads and processes. Without `wait`, raise `BlockingIOError` if held."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        yield
 
 
 def xdg(kind: str) -> Path:

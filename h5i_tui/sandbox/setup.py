@@ -22,11 +22,12 @@ from h5i_tui.sandbox.box import CA_BUNDLE, Sandbox
 from h5i_tui.sandbox.checkout import Checkout
 from h5i_tui.sandbox.loans import CACHES, Loan, is_dependency_folder, is_usual
 from h5i_tui.sandbox.objects import split
-from h5i_tui.sandbox.paths import is_plain_folder, locked, remove, write_atomically
+from h5i_tui.sandbox.paths import is_plain_folder, remove, write_atomically
 from h5i_tui.sandbox.python_envs import installs_from
 from h5i_tui.sandbox.recipes import is_manifest, likely_setup
 from h5i_tui.sandbox.surroundings import Surroundings
 from h5i_tui.sandbox.view import layer_of
+from h5i_tui.store.locks import locked
 
 SETUP_SECONDS = 30 * 60
 _AS_THE_BASE = "base"

@@ -14,7 +14,8 @@ from h5i_tui.sandbox.bytecode import CACHE, lend_bytecode
 from h5i_tui.sandbox.checkout import Checkout, Notes
 from h5i_tui.sandbox.loans import Loan, is_dependency_folder
 from h5i_tui.sandbox.objects import GITLINK, ObjectStore, split
-from h5i_tui.sandbox.paths import is_plain_folder, locked, remove, write_atomically
+from h5i_tui.sandbox.paths import is_plain_folder, remove, write_atomically
+from h5i_tui.store.locks import locked
 
 
 @dataclass

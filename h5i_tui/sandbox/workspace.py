@@ -15,6 +15,7 @@ import anyio
 from anyio import to_thread
 
 from h5i_tui.errors import BadInput, SandboxError
+from h5i_tui.model.format import listed
 from h5i_tui.model.logline import LogKind
 from h5i_tui.model.text import safe
 from h5i_tui.sandbox.access import Access, Box, Log, Tier
@@ -115,7 +116,7 @@ class Workspace:
             ) as box:
                 yield box
         if edits := await to_thread.run_sync(checkout.index.submodule_edits):
-            log("error", f"Edits inside a submodule are not submitted: {', '.join(edits[:10])}")
+            log("error", f"Edits inside a submodule are not submitted: {listed(edits)}")
 
     async def run_check(
         self,

@@ -147,7 +147,7 @@ def measure_opening(directory, timed):
             return answer_time(terminal, key, text)
 
     timed("open a 20,000-line diff", median(lambda: opened("a", "value_3"), 3), 1)
-    timed("list 500 runs", median(lambda: opened("i", "run-498"), 3), 1)
+    timed("list 500 runs", median(lambda: opened("i", f"{RUNS} runs"), 3), 1)
     with Terminal(attach(story)) as terminal:
         terminal.until("Land it?")
         terminal.read_for(3)

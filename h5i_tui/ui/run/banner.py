@@ -7,6 +7,7 @@ from rich.text import Text
 
 from h5i_tui.model import format
 from h5i_tui.model.state import RunState
+from h5i_tui.model.text import as_text
 from h5i_tui.ui import look
 from h5i_tui.ui.feed import LIVE, Feed
 from h5i_tui.ui.keys import Hint, clickable
@@ -119,5 +120,5 @@ def _result(feed: Feed) -> News:
         text = f"Landed {work} on {branch} as {landed.target_commit_oid[:7]}."
         return News(text, look.GOOD, reading=[("o", "overview")])
     if (output := state.published.get("output")) is not None:
-        return News(f"Answer: {output}", look.GOOD, reading=[_READ])
+        return News(f"Answer: {as_text(output)}", look.GOOD, reading=[_READ])
     return News("Nothing was landed." * bool(state.submissions), reading=[("c", "candidates")])
