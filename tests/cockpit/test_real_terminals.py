@@ -91,7 +91,7 @@ def test_a_gate_rings_once_and_its_notification_passes_through_tmux(repo, tmp_pa
         tmux("set-option", "-g", "allow-passthrough", "on")
         tmux.open("run", attach(repo, story.run))
         with Terminal([*tmux.command, "attach", "-t", "run"]) as outside:
-            outside.until("detach")
+            outside.until("running")  # Loaded: a gate that is open before then is no news.
             story.asks("Ship \x1b]52;c;QQ==\x07it?")
             outside.until("\x1b]9;h5i-tui: fix-auth: Ship ")
             story.starts("afterwards#1")
