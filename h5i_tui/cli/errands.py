@@ -57,7 +57,7 @@ def verify(
       h5i-tui verify fix-auth --cmd "pytest -q tests/auth"
     """
     from h5i_tui.control import errands
-    from h5i_tui.control.summary import describe_verdict, describe_verification
+    from h5i_tui.model.outcome import describe_verdict, describe_verification
 
     here = repository(repo)
     if sys.stderr.isatty():
@@ -116,7 +116,8 @@ def shell(
       h5i-tui shell fix-auth claude
     """
     from h5i_tui.control import errands
-    from h5i_tui.control.summary import command, describe_artifact
+    from h5i_tui.control.summary import command
+    from h5i_tui.model.outcome import describe_artifact
 
     def ask(paths: list[str]) -> bool:
         show("\n  ".join(["You changed:", *paths]))

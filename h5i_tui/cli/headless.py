@@ -11,15 +11,15 @@ from h5i_tui.control.launch import Word, Worker
 from h5i_tui.control.logs import LineFilter, LogReader
 from h5i_tui.control.runs import POLL_SECONDS, OpenRun, Repository, open_run
 from h5i_tui.errors import BadInput
-from h5i_tui.model import events
-from h5i_tui.model.format import clock, cost, duration, plural
+from h5i_tui.model import events, outcome
+from h5i_tui.model.format import clock, cost, duration, plural, short_id
 from h5i_tui.model.logline import SCORE
 from h5i_tui.model.steps import TURN_OPS, Step
 from h5i_tui.model.text import one_line
 
 _EXIT_STATUS = {"finished": 0, "stopped": 3}
 _SLOW_OPS = {*TURN_OPS, "verify", "merge"}
-_QUIET_OPS = {"step", "observe", "race", "sleep", "freeze"}
+_QUIET_OPS = {"step", "sleep", "freeze"}
 _WORTH_A_LINE_SECONDS = 1.0
 
 
@@ -120,7 +120,7 @@ class _Progress:
                 finished = plural(state.resumes[-1][1], "finished step")
                 return f"Resumed run {self._opened.id}, which has {finished}."
             case events.WorkerStarted():
-                return f"Started run {self._opened.id} from {state.base[:7]}."
+                return f"Started run {self._opened.id} from {short_id(state.base)}."
             case events.StepStarted() if event.op in _SLOW_OPS:
                 return f"● {event.key}"
             case events.StepFinished() | events.StepFailed() if event.key in state.steps:
@@ -144,11 +144,12 @@ class _Progress:
     def _describe_end(self, step: Step, event: events.Event) -> str:
         seconds = event.at - step.started_at
         failed = isinstance(event, events.StepFailed)
-        if step.op in _QUIET_OPS and not failed and seconds < _WORTH_A_LINE_SECONDS:
+        is_brief = step.op in _QUIET_OPS and seconds < _WORTH_A_LINE_SECONDS
+        if not failed and (is_brief or outcome.is_bookkeeping(step)):
             return ""
-        is_red = step.op == "verify" and not failed and not step.result.get("tests_passed")
+        is_red = outcome.standing(self._opened.state, step) == "failed"
         spent = cost(step.spend) if step.spend.tokens or step.spend.cost_usd else ""
-        facts = (step.key, duration(seconds), spent, summary.outcome(self._opened.state, step))
+        facts = (step.key, duration(seconds), spent, outcome.describe(self._opened.state, step))
         return f"{'✗' if failed or is_red else '✓'} {'  '.join(filter(None, facts))}"
 
 

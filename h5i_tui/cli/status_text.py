@@ -18,6 +18,7 @@ from h5i_tui.model.format import (
     duration,
     plural,
 )
+from h5i_tui.model.outcome import describe, is_bookkeeping
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Step
 from h5i_tui.model.text import as_text, one_line
@@ -83,6 +84,7 @@ def _steps(opened: OpenRun) -> list[str]:
     keys = {*state.running, *state.failed, *state.step_keys[-_MOST_STEPS:]}
     steps = sorted((state.steps[key] for key in keys), key=lambda step: step.start_position)
     hidden = len(state.steps) - len(steps)
+    steps = [step for step in steps if not is_bookkeeping(step)]
     more = [f"{hidden:,} earlier steps are in `h5i-tui trace {opened.id}`"] if hidden else []
     return [*more, *table(_step_row(opened, step) for step in steps)]
 
@@ -92,7 +94,7 @@ def _step_row(opened: OpenRun, step: Step) -> list[str]:
         return [step.key, "interrupted", "", ""]
     waits = step.op == "gate" and step.state == "running"
     took = duration((step.ended_at or time.time()) - step.started_at)
-    return [step.key, "waiting" if waits else step.state, took, summary.outcome(opened.state, step)]
+    return [step.key, "waiting" if waits else step.state, took, describe(opened.state, step)]
 
 
 def _sharing(opened: OpenRun) -> list[str]:

@@ -7,9 +7,10 @@ from textwrap import wrap
 from typing import Any, NamedTuple
 
 from h5i_tui.control.runs import OpenRun
-from h5i_tui.control.standings import outcome_of, tests_word
+from h5i_tui.control.standings import outcome_of
 from h5i_tui.model import format as fmt
 from h5i_tui.model.budget import Spend
+from h5i_tui.model.outcome import size, tests_word
 from h5i_tui.model.records import Artifact
 from h5i_tui.model.state import RunState, Status
 from h5i_tui.model.text import as_text, one_line, safe
@@ -73,11 +74,7 @@ class Side:
 
     @property
     def change(self) -> str:
-        if (one := self.result) is None:
-            return ""
-        return (
-            f"{fmt.change(one.files_changed, one.insertions, one.deletions)} by {one.owner_agent}"
-        )
+        return f"{size(self.result)} by {self.result.owner_agent}" if self.result else ""
 
     def as_json(self) -> dict[str, Any]:
         state, spend = self.state, self.state.spend

@@ -16,9 +16,10 @@ from h5i_tui.errors import GitFailed
 from h5i_tui.model import format as fmt
 from h5i_tui.model.budget import NOTHING_SPENT
 from h5i_tui.model.events import Commented, GateAnswered, MessageSent, TaskAmended
+from h5i_tui.model.outcome import landing, review_line, size, tests_word
 from h5i_tui.model.records import Artifact
 from h5i_tui.model.state import RunState
-from h5i_tui.model.text import markdown, markdown_block
+from h5i_tui.model.text import cut, markdown, markdown_block
 
 _MOST_ROWS = 100
 _LONGEST_QUOTE = 4000
@@ -67,9 +68,7 @@ def _bullets(items: Iterable[str]) -> str:
 
 def _quoted(value: object, limit: int | None = _LONGEST_QUOTE) -> list[str]:
     text = str(value or "").strip()
-    if limit and len(text) > limit:
-        text = f"{text[:limit]}\n[{len(text) - limit:,} more characters]"
-    return [markdown_block(text, "text")] if text else []
+    return [markdown_block(cut(text, limit or len(text)), "text")] if text else []
 
 
 def _folded(summary: str, blocks: Iterable[str]) -> str:
@@ -79,7 +78,7 @@ def _folded(summary: str, blocks: Iterable[str]) -> str:
 def _overview(run: OpenRun) -> str:
     state = run.state
     facts = [
-        f"Run {run.id} from {state.base[:10]}: {fmt.status_word(run.status)}",
+        f"Run {run.id} from {fmt.short_id(state.base)}: {fmt.status_word(run.status)}",
         fmt.plural(len(state.steps), "step"),
         fmt.duration(state.seconds),
         f"{fmt.count(state.spend.tokens)} tokens",
@@ -98,19 +97,18 @@ def _task(state: RunState) -> Iterator[str]:
 
 
 def _result(state: RunState, artifact: Artifact) -> Iterator[str]:
-    size = fmt.change(artifact.files_changed, artifact.insertions, artifact.deletions)
     name = standings.candidate_names(state)[artifact.id]
-    facts = [f"{name}: {size}, tree {artifact.tree_oid[:10]}."]
+    facts = [f"{name}: {size(artifact)}, tree {fmt.short_id(artifact.tree_oid)}."]
     if check := state.verification_of(artifact):
-        word = standings.tests_word(check)
+        word = tests_word(check)
         facts.append(f"Tests on this tree: {word} ({shlex.join(check.command)}).")
     else:
         facts.append("No tests were run on this tree.")
     if before := standings.baseline(state):
-        facts.append(f"Tests on the base: {standings.tests_word(before)}.")
+        facts.append(f"Tests on the base: {tests_word(before)}.")
     if (decision := state.decisions().get(artifact.tree_oid)) and not decision.approved:
         facts.append(f"{decision.by} rejected this tree.")
-    facts += [standings.landing(one) + "." for one in state.applied[-1:]] or ["Not landed."]
+    facts += [landing(state, one) + "." for one in state.applied[-1:]] or ["Not landed."]
     yield _bullets(facts)
     yield from _quoted(artifact.summary)
 
@@ -154,7 +152,7 @@ def _reviews(ranked: list[Standing]) -> Iterator[str]:
         if one.reviews:
             blocks = []
             for review in one.reviews:
-                blocks += [markdown(standings.review_line(review)) + ":", *_quoted(review.body)]
+                blocks += [markdown(review_line(review)) + ":", *_quoted(review.body)]
             approvals = sum(review.approved for review in one.reviews)
             yield markdown(f"{one.name}: {approvals} of {len(one.reviews)} approve.")
             yield _folded("What they wrote", blocks)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from h5i_tui.model.events import GateAnswered
-from h5i_tui.model.format import change
+from h5i_tui.model.outcome import size, tests_word
 from h5i_tui.model.records import ApplyResult, Artifact, Review, Verification
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Gate
@@ -62,8 +62,7 @@ class Standing:
 
     @property
     def size(self) -> str:
-        one = self.artifact
-        return change(one.files_changed, one.insertions, one.deletions)
+        return size(self.artifact)
 
     @property
     def score(self) -> float | None:
@@ -76,14 +75,6 @@ class Standing:
         if self.rejected:
             return "rejected"
         return "winner" if self.selected else "superseded" if self.superseded else ""
-
-
-def tests_word(check: Verification | None) -> str:
-    if check is None:
-        return "not tested"
-    if not (check.could_run and check.applies_cleanly):
-        return "could not run"
-    return "passed" if check.tests_passed else "failed"
 
 
 def review_line(review: Review) -> str:

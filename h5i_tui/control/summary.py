@@ -1,18 +1,18 @@
-"""A run in plain words: where it stands, what came of a step, and what to type next."""
+"""A run in plain words: where it stands, and what to type next."""
 
 import re
 import shlex
 import time
-from collections import Counter
 from pathlib import Path
 
 from h5i_tui.control.listing import done_by_hand_since_end
 from h5i_tui.control.runs import RESUMABLE, OpenRun, Repository
 from h5i_tui.model.events import Commented
-from h5i_tui.model.format import age, change, confinement, cost, count, plural, status_word
-from h5i_tui.model.records import ApplyResult, Artifact, RunAgent, Verdict, Verification
+from h5i_tui.model.format import age, cost, count, plural, status_word
+from h5i_tui.model.outcome import describe_artifact, describe_verification, landing
+from h5i_tui.model.records import ApplyResult, Artifact
 from h5i_tui.model.state import RunState
-from h5i_tui.model.steps import Gate, Step
+from h5i_tui.model.steps import Gate
 from h5i_tui.model.text import one_line
 
 _PLAIN_WORD = re.compile(r"[\w-][\w./#-]*", re.ASCII)
@@ -115,7 +115,7 @@ def gate_lines(opened: OpenRun, gate: Gate) -> list[str]:
 
 def landing_lines(opened: OpenRun, result: ApplyResult) -> list[str]:
     created, branch = opened.state.created, result.branch
-    lines = [f"Applied {_describe_landing(result)}."]
+    lines = [f"{landing(opened.state, result)}."]
     if branch and created and branch != created.branch:
         lines.append("For a pull request:")
         lines += [f"  {line}" for line in branch_commands(opened.repository, opened.id, branch)]
@@ -128,62 +128,3 @@ def branch_commands(repository: Repository, run: str, branch: str) -> list[str]:
         f"git push -u origin {head}",
         f"{command(repository, 'report', run)} | gh pr create --head {head} --fill --body-file -",
     ]
-
-
-def describe_artifact(artifact: Artifact) -> str:
-    size = change(artifact.files_changed, artifact.insertions, artifact.deletions)
-    return f"{artifact.id}, {size}"
-
-
-def describe_verification(check: Verification) -> str:
-    ran = one_line(shlex.join(check.command), 80)
-    cause = one_line(check.failure or f"exit {check.exit_code}")
-    return f"{ran} passed" if check.tests_passed else f"{ran} failed: {cause}"
-
-
-def describe_verdict(verdict: Verdict) -> str:
-    choice = f"selects {verdict.selected_submission or 'nothing'}"
-    return f"{choice}: {one_line(verdict.reasons[0], 100)}" if verdict.reasons else choice
-
-
-def _describe_landing(result: ApplyResult) -> str:
-    place = f" on {result.branch}" if result.branch else ""
-    override = ", overriding the verdict" * result.overrode_verdict
-    return f"{result.submission_id} as {result.target_commit_oid[:7]}{place}{override}"
-
-
-def outcome(state: RunState, step: Step) -> str:
-    """What came of a step, in a few words."""
-    if step.failure:
-        return one_line(step.failure.message)
-    if step.state != "done":
-        return step.activity
-    try:
-        return _result(state, step)
-    except (KeyError, ValueError):
-        return "an unreadable result"
-
-
-def _result(state: RunState, step: Step) -> str:
-    match step.op:
-        case "hire":
-            seat = RunAgent.from_raw(step.result)
-            return f"{seat.runtime}, {confinement(seat)}"
-        case "work" | "revise":
-            return describe_artifact(Artifact.from_raw(step.result))
-        case "merge":
-            rungs = Counter(one.rung for one in state.merge_files.values() if one.key == step.key)
-            ladder = " → ".join(f"{rung} {rungs[rung]}" for rung in ("git", "resolve", "agent"))
-            return f"{describe_artifact(Artifact.from_raw(step.result))}; {ladder}"
-        case "review" | "reflect":
-            review = state.reviews[step.key]
-            return f"{'approves' if review.approved else 'asks for changes from'} {review.target}"
-        case "verify":
-            return describe_verification(Verification.from_raw(step.result))
-        case "judge":
-            return describe_verdict(Verdict.from_raw(step.result))
-        case "gate" if answer := state.gates[step.key].answer:
-            return f"{state.gates[step.key].state} by {answer.by}"
-        case "apply":
-            return _describe_landing(ApplyResult.from_raw(step.result))
-    return ""

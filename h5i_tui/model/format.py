@@ -112,3 +112,8 @@ def listed(names: Sequence[str], most: int = 10) -> str:
 
 def change(files: int, insertions: int, deletions: int) -> str:
     return f"{plural(files, 'file')} +{insertions:,} −{deletions:,}"
+
+
+def short_id(oid: str) -> str:
+    """A commit or a tree. Seven digits are ambiguous in a large repository; git takes these."""
+    return oid[:10]

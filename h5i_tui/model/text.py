@@ -44,6 +44,24 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def left_out(characters: int) -> str:
+    """Stands where part of a long text was cut."""
+    return f"[{characters:,} characters are left out]"
+
+
+def cut(text: str, longest: int) -> str:
+    """Its start, and a line that says how much more there was."""
+    return text if len(text) <= longest else f"{text[:longest]}\n{left_out(len(text) - longest)}"
+
+
+def cut_middle(text: str, longest: int) -> str:
+    """Its start and its end, since a program's output often ends with what matters."""
+    if len(text) <= longest:
+        return text
+    head, tail = text[: longest // 2], text[len(text) - longest // 2 :]
+    return f"{head}\n{left_out(len(text) - len(head) - len(tail))}\n{tail}"
+
+
 def markdown(text: str, limit: int = 2000) -> str:
     """One line that Markdown shows as typed, also in a table cell or a heading."""
     return _MARKDOWN.sub(r"\\\g<0>", one_line(text, limit))
