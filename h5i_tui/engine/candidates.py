@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,9 +17,8 @@ from h5i_tui.model.records import Artifact, timestamp
 from h5i_tui.model.secrets import Secrets
 from h5i_tui.model.state import RunState
 from h5i_tui.store.git import changed_paths, git_bytes
-from h5i_tui.store.refs import holding
+from h5i_tui.store.holds import hold
 from h5i_tui.store.repository import Repository
-from h5i_tui.store.segments import seal
 
 _LONGEST_SUMMARY = 20_000
 
@@ -32,7 +32,7 @@ class Kept(NamedTuple):
 
 
 async def keep(session: Session, source: Path, commit: str) -> Kept:
-    """Make a commit of the repository at `source` part of the run, on disk and safe from gc.
+    """Make a commit of the bare repository at `source` part of the run, on disk and safe from gc.
 
     One that changes nothing gives way to its only parent.
     """
@@ -43,17 +43,27 @@ def _keep(session: Session, source: Path, commit: str) -> Kept:
     opened = pygit2.Repository(str(source))
     found = opened[commit].peel(pygit2.Commit)
     parents = [str(parent) for parent in found.parent_ids]
-    base = session.state.base
-    listing = git_bytes(source, "diff-tree", "-r", "-z", "-M", "--raw", "--numstat", base, commit)
-    blobs, sizes = _read_listing(listing)
-    if len(parents) == 1 and found.parents[0].tree_id == found.tree_id:
-        commit = parents[0]
-    else:
-        _refuse_secrets(opened, blobs, session.journal.secrets)
-        with holding(session.repository, commit, source=source, known=parents):
-            seal(session.repository, session.run, keep=[commit])
+    is_unchanged = len(parents) == 1 and found.parents[0].tree_id == found.tree_id
+    base, secrets = session.state.base, session.journal.secrets
+
+    def vet() -> list[tuple[int, int]]:
+        options = ("-r", "-z", "-M", "--raw", "--numstat")
+        blobs, sizes = _read_listing(git_bytes(source, "diff-tree", *options, base, commit))
+        if not is_unchanged:
+            _refuse_secrets(opened, blobs, secrets)
+        return sizes
+
+    with ThreadPoolExecutor(1) as beside:
+        vetted = beside.submit(vet)
+        if not is_unchanged:
+            objects = source / "objects"
+            place = (session.repository, session.run)
+            hold(*place, commit, objects=objects, known=parents, check=vetted.result)
+    sizes = vetted.result()
     added, removed = (sum(column) for column in zip((0, 0), *sizes, strict=True))
-    return Kept(commit, str(found.tree_id), len(sizes), added, removed)
+    return Kept(
+        parents[0] if is_unchanged else commit, str(found.tree_id), len(sizes), added, removed
+    )
 
 
 def _read_listing(listing: bytes) -> tuple[list[tuple[str, str, str]], list[tuple[int, int]]]:

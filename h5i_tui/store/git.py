@@ -11,12 +11,28 @@ from h5i_tui.errors import BadInput, GitFailed
 # Set when we are started from a hook or an alias; they would point git at another repository.
 _REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
 
+UNCONFIGURED = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_COUNT": "0",
+    "GIT_CONFIG_PARAMETERS": "",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "XDG_CONFIG_HOME": os.devnull,
+}
+"""In this environment, attributes that an agent wrote have no filter or driver to name."""
+
 NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
 
 
 def git_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
     return {**inherited, "LC_MESSAGES": "C", "GIT_OPTIONAL_LOCKS": "0", **(extra or {})}
+
+
+def borrowing(objects: Path) -> dict[str, str]:
+    """The environment in which git also reads that folder of objects. Quoted, for colons."""
+    quoted = str(objects).replace("\\", "\\\\").replace('"', '\\"')
+    return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'}
 
 
 def git_bytes(

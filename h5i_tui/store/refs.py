@@ -6,20 +6,19 @@ Loose objects would not do: `git gc --prune=now` deletes even those written whil
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 
 import pygit2
 
 from h5i_tui.errors import GitFailed
-from h5i_tui.store.git import git, git_bytes
+from h5i_tui.store.git import git
 from h5i_tui.store.locks import locked
 from h5i_tui.store.repository import Repository
 
 DURABLE = ("-c", "core.fsync=committed,derived-metadata,reference")
 SEALER_DOMAIN = "journal.invalid"
-_ATTEMPTS = 8
+ATTEMPTS = 8
 _STALE_LOCK_SECONDS = 1.0
 _MOST_PACKS = 32
 """Below the 50 at which git starts a full `gc --auto` of its own."""
@@ -39,7 +38,7 @@ def add_to_ref(
     keep: Sequence[str] = (),
 ) -> None:
     """Commit `files` on top of the ref, with `keep` as further parents. Hold `ref_lock`."""
-    for attempts_left in reversed(range(_ATTEMPTS)):
+    for attempts_left in reversed(range(ATTEMPTS)):
         clear_stale_lock(repository, ref)
         stream = _import_stream(ref, repository.tip(ref), files, subject, keep)
         try:
@@ -89,30 +88,6 @@ def clear_stale_lock(repository: Repository, ref: str) -> None:
     while lock.exists() and time.monotonic() < deadline:
         time.sleep(0.02)
     lock.unlink(missing_ok=True)
-
-
-@contextmanager
-def holding(
-    repository: Repository, commit: str, *, source: Path, known: Iterable[str]
-) -> Iterator[None]:
-    """Copy a commit, less what the `known` ones reach, from `source`. No gc takes it meanwhile."""
-    wanted = "".join([f"{commit}\n", *(f"^{other}\n" for other in known)]).encode()
-    pack = git_bytes(source, "pack-objects", "-q", "--revs", "--stdout", "--window=0", stdin=wanted)
-    for attempts_left in reversed(range(_ATTEMPTS)):
-        try:
-            said = git(
-                repository.common_dir, *DURABLE, "index-pack", "--stdin", "--keep", stdin=pack
-            )
-            break
-        except GitFailed:
-            if not attempts_left:
-                raise
-    try:
-        yield
-    finally:
-        (repository.common_dir / f"objects/pack/pack-{said.split()[1]}.keep").unlink(
-            missing_ok=True
-        )
 
 
 def roll_up_packs(repository: Repository) -> None:

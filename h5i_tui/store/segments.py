@@ -11,6 +11,7 @@ from h5i_tui.model.events import FORMAT, decode
 from h5i_tui.model.names import JOURNAL_REFS
 from h5i_tui.store import wal
 from h5i_tui.store.files import size_of
+from h5i_tui.store.holds import holds, release
 from h5i_tui.store.locks import locked
 from h5i_tui.store.refs import add_to_ref, ref_lock
 from h5i_tui.store.repository import Repository
@@ -63,7 +64,7 @@ def last_sealed(tree: pygit2.Tree) -> dict[str, int]:
 
 
 def seal(repository: Repository, run: str, *, keep: Sequence[str] = ()) -> None:
-    """Move all that was written ahead into the ref, and make the `keep` commits reachable from it.
+    """Move all that was written ahead or is held into the ref, and the `keep` commits with it.
 
     Any process or thread may call this at any time, and being killed in it loses nothing.
     """
@@ -76,13 +77,15 @@ def seal(repository: Repository, run: str, *, keep: Sequence[str] = ()) -> None:
             if size_of(current):
                 current.rename(sealing)
                 current.touch()
-        if keep or sealing.exists():
-            _commit_sealing(repository, run, keep)
+        _commit_sealing(repository, run, keep)
 
 
 def _commit_sealing(repository: Repository, run: str, keep: Sequence[str]) -> None:
     directory = repository.run_directory(run)
     data = wal.WriteAhead(directory).read_sealing()
+    # Listed after the events were set aside, so that it has every commit that they name.
+    held = holds(repository, run)
+    keep = list(dict.fromkeys([*keep, *(one.commit for one in held)]))
     files = {FORMAT_FILE: b"%d\n" % FORMAT}
     subject = f"Keep {' '.join(keep)}"
     if segment := Segment.holding(data):
@@ -92,4 +95,5 @@ def _commit_sealing(repository: Repository, run: str, keep: Sequence[str]) -> No
         files[f"events/{repository.writer}/0000/00/00000000-00000000.jsonl"] = data  # Unreadable.
     if data or keep:
         add_to_ref(repository, JOURNAL_REFS + run, files, subject=subject, keep=keep)
+    release(repository, run, held)
     (directory / wal.SEALING).unlink(missing_ok=True)
