@@ -5,6 +5,7 @@ import shlex
 import socket
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ from anyio.abc import Process
 from h5i_tui.errors import SandboxError
 from h5i_tui.model.logline import LogKind
 from h5i_tui.sandbox.access import Access, Log, ModelWatcher, Tier
+from h5i_tui.sandbox.attributes import change_attributes
 from h5i_tui.sandbox.checkout import Checkout
 from h5i_tui.sandbox.diagnosis import is_denial
 from h5i_tui.sandbox.environment import OFFLINE, base_environment, proxy_environment, with_services
@@ -21,8 +23,8 @@ from h5i_tui.sandbox.hosts import authority, loopback_ports, permits
 from h5i_tui.sandbox.loans import Loan
 from h5i_tui.sandbox.paths import vacate
 from h5i_tui.sandbox.proxy import Handler, Proxy, serve
-from h5i_tui.sandbox.seccomp import system_call_filter
-from h5i_tui.sandbox.spawn import Launch, background, log_lines, spawn
+from h5i_tui.sandbox.seccomp import attribute_filter, system_call_filter, this_machine
+from h5i_tui.sandbox.spawn import Launch, Taker, background, log_lines, spawn
 from h5i_tui.sandbox.surroundings import Surroundings
 from h5i_tui.sandbox.upstream import CA_VARIABLES
 from h5i_tui.sandbox.view import View
@@ -103,7 +105,7 @@ class Sandbox:
             launch = await anyio.to_thread.run_sync(self._launch, argv, env, terminal)
             if self._listener:
                 tasks.start_soon(serve, self._listener.dup(), self._proxy.handle)
-            async with spawn(launch, self._log) as process:
+            async with spawn(launch, self._log, self.view.checkout.renew_git) as process:
                 yield process
 
     async def run(self, argv: Sequence[str]) -> int:
@@ -151,7 +153,7 @@ class Sandbox:
             readable=[*around.readable, *around.toolchain.needed_by(access.readable), *own],
             home_files=access.home_files,
             shared_files=access.shared_files,
-            programs=around.toolchain.path,
+            programs=around.toolchain.own_program_folders,
             sockets=around.grants.forward_sockets,
         )
 
@@ -208,25 +210,31 @@ class Sandbox:
             )
         ]
         plans, shared = with_services(services, ports, temp, self._environment(temp))
+        inner = self._inner_ports(ports) if self._own_network else {}
+        takers: list[Taker] = [partial(_serve_listener, handler) for handler in inner.values()]
         plan: dict[str, Any] = {
             "argv": [str(word) for word in argv],
             "env": shared | dict(env),
             "directory": self.checkout_inside,
             "services": plans,
             "terminal": terminal,
+            "listen": list(inner),
+            "attributes": None,
             "confinement": None,
             "namespaces": None,
         }
         if self._tier == "process":
             plan |= self._confinement(ports, terminal)
-        inner = self._inner_ports(ports) if self._own_network else {}
+            if not self._extras.namespaces:
+                plan["attributes"] = (this_machine().seccomp, attribute_filter())
+                takers.append(partial(change_attributes, self.view.writable))
         if not self._mounted:
             self.view.link_home()
             # Some agents run login shells, and /etc/profile sets a PATH of its own.
             path = shlex.quote(plan["env"]["PATH"])
             vacate(self.home, ".profile").write_bytes(os.fsencode(f"export PATH={path}\n"))
-            return Launch(plan, inner)
-        return Launch(plan, inner, self.view.bubblewrap(), system_call_filter("any"))
+            return Launch(plan, takers)
+        return Launch(plan, takers, self.view.bubblewrap(), system_call_filter("any"))
 
     def _inner_ports(self, service_ports: list[int]) -> dict[int, Handler]:
         inner: dict[int, Handler] = {
@@ -261,11 +269,20 @@ class Sandbox:
         paths = self.view.landlock(os.ttyname(0) if terminal and os.isatty(0) else None)
         namespaces = None
         if self._extras.namespaces:
-            hidden = [str(path) for path in self.view.channels_on_path()]
-            namespaces = {**paths, "hidden": hidden, "own_network": self._own_network}
+            hidden = [str(path) for path in self.view.channels()]
+            namespaces = {
+                "readable": paths["readable"],
+                "writable": list(map(str, self.view.writable)),
+                "hidden": hidden,
+                "own_network": self._own_network,
+            }
             paths["writable"] = [*paths["writable"], *_PRIVATE_IN_NAMESPACES]
         # Landlock knows ports, not hosts: it can shut the verifier in, but cannot sort traffic.
         by_port = self._shut_in and not self._own_network
         ports = [self._port, *service_ports, *self._forwarded()] if by_port else None
         calls = system_call_filter("tcp" if by_port else "internet", unix=self._extras.unix_sockets)
         return {"confinement": paths | {"ports": ports, "seccomp": calls}, "namespaces": namespaces}
+
+
+async def _serve_listener(handler: Handler, descriptor: int) -> None:
+    await serve(socket.socket(fileno=descriptor), handler)

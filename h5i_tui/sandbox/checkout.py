@@ -26,7 +26,9 @@ class Notes:
     """What the host remembers about a checkout. It exists only once the checkout is whole."""
 
     head: str = ""
-    """The commit that its private `.git` was last set to."""
+    """The commit that it was last set to."""
+    git_is_due: bool = False
+    """Its private `.git` is not at that commit yet."""
     matches: str = ""
     """A commit that its files are known to equal, since nothing has run in it."""
     submodules: dict[str, str] = field(default_factory=dict)
@@ -87,6 +89,15 @@ class Checkout:
             notes.set_up_for = notes.set_up_for if set_up_for is None else set_up_for
             self._save(notes)
 
+    def renew_git(self) -> None:
+        """Bring the private `.git` to the head. Done while a sandbox boots, it delays nothing."""
+        with locked(self._lock):
+            if (notes := self.notes).git_is_due:
+                self._store.give(notes.head, self.objects)
+                self._write_git_folder(notes.head, notes.left_out)
+                notes.git_is_due = False
+                self._save(notes)
+
     def _make_surroundings(self) -> None:
         for folder in (self.home, self.objects / "pack", self.offers):
             folder.mkdir(parents=True)
@@ -108,7 +119,7 @@ class Checkout:
         self._complete(commit, self.index.check_out(commit, spared=notes.left_out), notes)
 
     def _complete(self, commit: str, submodules: dict[str, str], notes: Notes) -> None:
-        """Add to a commit's own files those of its submodules, and a `.git`."""
+        """Add to a commit's own files those of its submodules."""
         if submodules != notes.submodules or self.index.submodule_edits():
             self._store.fill_submodules(submodules, self.path, self._store.repo)
             self.index.watch(submodules)
@@ -116,8 +127,12 @@ class Checkout:
         self._set_head(commit, notes)
 
     def _set_head(self, commit: str, notes: Notes) -> None:
-        """Write a new `.git`: the old one is the agent's, so the host must not run git on it."""
-        self._store.give(commit, self.objects)
+        notes.head = notes.matches = commit
+        notes.git_is_due = True
+        self._save(notes)
+
+    def _write_git_folder(self, commit: str, left_out: list[str]) -> None:
+        """A new one: the old one is the agent's, so the host must not run git on it."""
         private = vacate(self.path, ".git")
         identity = f"name = {folder_name(self.agent)}\nemail = agent@h5i-tui.invalid\n"
         config = f"[core]\nrepositoryformatversion = 0\n[gc]\nauto = 0\n[user]\n{identity}"
@@ -127,7 +142,7 @@ class Checkout:
             "refs/heads/work": f"{commit}\n",
             "config": config + (LFS_FILTER if self._store.uses_lfs else ""),
             "objects/info/alternates": f"{self._store.base_objects}\n{self.objects}\n",
-            "info/exclude": "\n".join([ignored, *map(pattern_for, notes.left_out), ""]),
+            "info/exclude": "\n".join([ignored, *map(pattern_for, left_out), ""]),
         }.items():
             (private / name).parent.mkdir(parents=True, exist_ok=True)
             (private / name).write_bytes(os.fsencode(text))
@@ -135,8 +150,6 @@ class Checkout:
         for name in ("packed-refs", "shallow"):
             if (self._store.base_objects / name).exists():
                 shutil.copyfile(self._store.base_objects / name, private / name)
-        notes.head = notes.matches = commit
-        self._save(notes)
 
     def _snapshot(self, parents: Sequence[str], message: str) -> str:
         with locked(self._lock):

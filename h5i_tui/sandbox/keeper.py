@@ -46,6 +46,8 @@ class Keeper:
         if self.landlock:
             self.landlock.keep_to_own_sockets()
         self.hand_over_listeners()
+        if self.plan["attributes"]:
+            self.hand_over(self.landlock.pass_calls_on(*self.plan["attributes"]))
         for service in self.plan["services"]:
             self.start_service(service)
         program = self.start(self.plan["argv"], self.plan["env"])
@@ -68,9 +70,12 @@ class Keeper:
             listener = _socket.socket()
             listener.bind((b"127.0.0.1", port))  # Bytes, or the IDNA codec is imported.
             listener.listen(128)
-            descriptor = listener.fileno().to_bytes(4, sys.byteorder)
-            self.control.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptor)])
-            listener.close()
+            self.hand_over(listener.detach())
+
+    def hand_over(self, descriptor: int) -> None:
+        number = descriptor.to_bytes(4, sys.byteorder)
+        self.control.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, number)])
+        os.close(descriptor)
 
     def start_service(self, service: "dict[str, Any]") -> None:
         os.makedirs(service["env"]["DATA"])  # noqa: PTH103

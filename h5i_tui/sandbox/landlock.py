@@ -20,6 +20,7 @@ _FOR_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 _CONNECT_TCP = 2
 _SCOPES_ABI, _OWN_SIGNALS_AND_SOCKETS = 6, 3
 _PR_SET_SECCOMP, _SECCOMP_FILTER, _PR_SET_NO_NEW_PRIVS = 22, 2, 38
+_SET_MODE_FILTER, _NEW_LISTENER = 1, 8
 _CAPABILITIES_V3 = 0x20080522
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -57,9 +58,20 @@ def confine(
     # Root keeps its id but none of its powers, and without new privileges exec gives none back.
     _call("capset", ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITIES_V3, 0)), bytes(24))
     _call("syscall", _RESTRICT_SELF, ruleset, 0)
-    instructions = ctypes.create_string_buffer(seccomp)
-    program = struct.pack("HP", len(seccomp) // 8, ctypes.addressof(instructions))
-    _call("prctl", _PR_SET_SECCOMP, _SECCOMP_FILTER, program, 0, 0)
+    _call("prctl", _PR_SET_SECCOMP, _SECCOMP_FILTER, _program(seccomp), 0, 0)
+
+
+def pass_calls_on(seccomp_call: int, seccomp: bytes) -> int:
+    """Add a filter, and return the descriptor on which the calls that it passes on arrive."""
+    _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    return _call("syscall", seccomp_call, _SET_MODE_FILTER, _NEW_LISTENER, _program(seccomp))
+
+
+def _program(seccomp: bytes) -> bytes:
+    """It points into `seccomp`, which must outlive it."""
+    return struct.pack(
+        "HP", len(seccomp) // 8, ctypes.cast(ctypes.c_char_p(seccomp), ctypes.c_void_p).value
+    )
 
 
 def _allow(ruleset: int, path: str, access: int) -> None:

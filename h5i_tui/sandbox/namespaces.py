@@ -1,6 +1,7 @@
-"""A private temp, shared memory, terminals and loopback for the `process` tier.
+"""Read-only mounts and a private temp, shared memory, terminals and loopback for `process`.
 
-Landlock cannot tell a program's own from the user's. The keeper loads this outside the package.
+Landlock lets modes and times be changed, and cannot tell a program's own things from the user's.
+The keeper loads this outside the package.
 """
 
 # Importing pathlib would delay every turn.
@@ -30,9 +31,13 @@ def enter(readable: list[str], writable: list[str], hidden: list[str], own_netwo
         with open(f"/proc/self/{name}", "wb") as setting:
             setting.write(text.encode())
     _mount("none", "/", "", _RECURSIVE | _PRIVATE)
+    _change_mounts("/", add=_READ_ONLY, flags=_AT_RECURSIVE)
     _mount("devpts", "/dev/pts", "devpts", _NO_SETUID, "newinstance,ptmxmode=666,mode=620")
     for folder in ("/tmp", "/dev/shm"):
-        _replace(folder, readable, writable)
+        _replace(folder, [*readable, *writable])
+    for path in filter(os.path.exists, writable):
+        _mount(path, path, "", _BIND)
+        _change_mounts(path, remove=_READ_ONLY)
     for path in filter(os.path.exists, hidden):
         _mount(os.devnull, path, "", _BIND)
     if own_network:
@@ -41,16 +46,14 @@ def enter(readable: list[str], writable: list[str], hidden: list[str], own_netwo
         any_socket.close()
 
 
-def _replace(folder: str, readable: list[str], writable: list[str]) -> None:
-    named = {path: path in writable for path in (*readable, *writable)}
-    real = {os.path.realpath(path): may_write for path, may_write in named.items()}
+def _replace(folder: str, shown: list[str]) -> None:
     kept = [
-        (path, os.open(path, os.O_PATH), may_write)
-        for path, may_write in sorted((real | named).items())
+        (path, os.open(path, os.O_PATH))
+        for path in sorted({*shown, *map(os.path.realpath, shown)})
         if path.startswith(f"{folder}/") and os.path.exists(path)
     ]
     _mount("tmpfs", folder, "tmpfs", _NO_SETUID | _NO_DEVICES)
-    for path, descriptor, may_write in kept:
+    for path, descriptor in kept:
         source = f"/proc/self/fd/{descriptor}"
         if os.path.isdir(source):
             os.makedirs(path, exist_ok=True)
@@ -58,8 +61,6 @@ def _replace(folder: str, readable: list[str], writable: list[str]) -> None:
             os.makedirs(os.path.dirname(path), exist_ok=True)
             os.mknod(path)
         _mount(source, path, "", _BIND | _RECURSIVE)
-        if not may_write:  # Landlock will allow every write below the new folder.
-            _make_read_only(path)
         os.close(descriptor)
 
 
@@ -68,9 +69,9 @@ def _mount(source: str, target: str, kind: str, flags: int, options: str = "") -
     _checked(_libc.mount(*names, ctypes.c_ulong(flags), options.encode()))
 
 
-def _make_read_only(path: str) -> None:
-    change = struct.pack("4Q", _READ_ONLY, 0, 0, 0)
-    where = (_AT_CWD, os.fsencode(path), _AT_RECURSIVE)
+def _change_mounts(path: str, *, add: int = 0, remove: int = 0, flags: int = 0) -> None:
+    change = struct.pack("4Q", add, remove, 0, 0)
+    where = (_AT_CWD, os.fsencode(path), flags)
     _checked(_libc.syscall(_MOUNT_SETATTR, *where, change, ctypes.c_size_t(len(change))))
 
 

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import pygit2
 
 from h5i_tui.sandbox.paths import is_plain_folder, remove, xdg
-from h5i_tui.store.git import git
+from h5i_tui.store.git import UNCONFIGURED, borrowing, git
 from h5i_tui.store.locks import locked
 
 HISTORY = 1000
@@ -18,13 +18,6 @@ HISTORY = 1000
 
 GITLINK = "160000"
 LFS_FILTER = '[filter "lfs"]\nprocess = git-lfs filter-process\nrequired = true\n'
-# With no configuration but ours, attributes that an agent wrote have no filter or driver to name.
-_OUR_CONFIG_ONLY = {
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
-    "GIT_CONFIG_COUNT": "0",
-    "GIT_CONFIG_PARAMETERS": "",
-}
 # Never work, even in a project that forgot to ignore them.
 _ALWAYS_IGNORED = b"__pycache__/\nnode_modules/\n.venv/\n"
 
@@ -77,7 +70,7 @@ class ObjectStore:
     ) -> str:
         """Run git on the store, with `tree` as its work tree. A `.git` in there is not read."""
         place = {"GIT_DIR": str(self.path), **({"GIT_WORK_TREE": str(tree)} if tree else {})}
-        env = {**_OUR_CONFIG_ONLY, **place, **(env or {})}
+        env = {**UNCONFIGURED, **place, **(env or {})}
         return git(tree or self.path, *arguments, stdin=stdin, env=env, ok=ok)
 
     def prepare(self) -> None:
@@ -103,12 +96,14 @@ class ObjectStore:
         return str(store.create_commit(None, author, author, text, tree, [*dict.fromkeys(parents)]))
 
     def give(self, commit: str, objects: Path) -> None:
-        """Put into `objects` what a reader of the base pack lacks to have that commit."""
+        """Leave in `objects` just what a reader of the base pack lacks to have that commit."""
+        for earlier in (objects / "pack").iterdir():
+            earlier.unlink()
         if commit != self.base:
             self._pack(f"{commit}\n^{self.base}\n", objects)
 
     def _export(self, commit: str, folder: Path, submodule: Path) -> None:
-        env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(git_path(submodule, "objects"))}
+        env = borrowing(git_path(submodule, "objects"))
         with TemporaryDirectory(dir=self.path) as scratch:
             index = {"GIT_INDEX_FILE": f"{scratch}/index"}
             self.git("read-tree", "-u", "--reset", commit, tree=folder, env=env | index)

@@ -5,7 +5,7 @@ import os
 import signal
 import socket
 import subprocess
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -20,12 +20,13 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from h5i_tui.errors import SandboxError
 from h5i_tui.model.logline import LogKind
 from h5i_tui.sandbox.access import Log
-from h5i_tui.sandbox.proxy import Handler, serve
 from h5i_tui.sandbox.toolchain import INTERPRETER
 
 _KEEPER = Path(__file__).with_name("keeper.py")
 _STOP_SECONDS = 10
 _MAX_LINE = 1 << 20
+
+Taker = Callable[[int], Coroutine[Any, Any, None]]
 
 
 class ProgramNotStarted(SandboxError):
@@ -40,8 +41,8 @@ class ServiceNotReady(SandboxError):
 class Launch:
     plan: dict[str, Any]
     """What the keeper is to do; see `keeper.py`."""
-    inner_ports: Mapping[int, Handler]
-    """Ports on the sandbox's own loopback that the host serves."""
+    takers: Sequence[Taker]
+    """One for each descriptor that the plan has the keeper hand over, in order."""
     wrapper: Sequence[str] = ()
     """The command that the keeper runs under, which reads `seccomp` from a descriptor."""
     seccomp: bytes = b""
@@ -120,11 +121,11 @@ async def log_lines(stream: ByteReceiveStream, log: Log, kind: LogKind) -> None:
 
 
 @asynccontextmanager
-async def spawn(launch: Launch, log: Log) -> AsyncIterator[Process]:
+async def spawn(launch: Launch, log: Log, meanwhile: Callable[[], None]) -> AsyncIterator[Process]:
+    """`meanwhile` runs in a thread while the sandbox boots, and ends before the program starts."""
     control, keepers_control = socket.socketpair()
     output, keepers_output = socket.socketpair()
-    plan = {**launch.plan, "listen": list(launch.inner_ports), "output": keepers_output.fileno()}
-    plan["modules"] = str(_KEEPER.parent)
+    plan = {**launch.plan, "output": keepers_output.fileno(), "modules": str(_KEEPER.parent)}
     async with (
         await UNIXSocketStream.from_socket(control) as channel,
         await UNIXSocketStream.from_socket(output) as service_output,
@@ -135,8 +136,9 @@ async def spawn(launch: Launch, log: Log) -> AsyncIterator[Process]:
         async with KeptProcess(outer, control) as process:
             logged = anyio.Event()
             tasks.start_soon(_log_services, service_output, log, logged)
+            await anyio.to_thread.run_sync(meanwhile)
             try:
-                await _hand_over(channel, plan, launch.inner_ports, tasks)
+                await _hand_over(channel, plan, launch.takers, tasks)
             except (anyio.EndOfStream, anyio.BrokenResourceError, anyio.IncompleteRead):
                 raise SandboxError(
                     f"The sandbox did not start: {await _last_words(process)}",
@@ -178,14 +180,14 @@ async def _start(launch: Launch, control: int, output: int) -> Process:
 
 
 async def _hand_over(
-    channel: UNIXSocketStream, plan: dict[str, Any], ports: Mapping[int, Handler], tasks: TaskGroup
+    channel: UNIXSocketStream, plan: dict[str, Any], takers: Sequence[Taker], tasks: TaskGroup
 ) -> None:
     message = marshal.dumps(plan)
     await channel.send(len(message).to_bytes(4, "big") + message)
-    for handler in ports.values():
+    for take in takers:
         _, (descriptor,) = await channel.receive_fds(1, 1)
         os.set_inheritable(descriptor, False)
-        tasks.start_soon(serve, socket.socket(fileno=descriptor), handler)
+        tasks.start_soon(take, descriptor)
     answer = await BufferedByteReceiveStream(channel).receive_until(b"\n", _MAX_LINE)
     kind, _, detail = answer.decode(errors="replace").partition(" ")
     if kind == "program":

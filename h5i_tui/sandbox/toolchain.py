@@ -64,6 +64,12 @@ class Toolchain:
         return [Path(os.path.normpath(f)) for f in dict.fromkeys(folders) if f.startswith("/")]
 
     @cached_property
+    def own_program_folders(self) -> list[Path]:
+        """Those on PATH that are not the system's."""
+        real = set(map(Path.resolve, self.path))
+        return [folder for folder in real if not any(map(folder.is_relative_to, SYSTEM))]
+
+    @cached_property
     def managers(self) -> dict[str, str]:
         """Where version managers keep their installs, which they would look for in a new home."""
         places = {

@@ -3,15 +3,14 @@
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from h5i_tui.sandbox.channels import channels_in
 from h5i_tui.sandbox.checkout import Checkout, folder_name
 from h5i_tui.sandbox.loans import PNPM_STORE, Loan, copy_loan
 from h5i_tui.sandbox.paths import make_plain_folder, outermost, remove, vacate
-from h5i_tui.sandbox.toolchain import SYSTEM
 
 USER = "agent"
 _DEVICES = ("null", "zero", "full", "random", "urandom")
@@ -42,13 +41,18 @@ class View:
     home_files: Mapping[str, Path]
     shared_files: Mapping[str, Path]
     programs: Sequence[Path]
-    """The folders on PATH."""
+    """The user's own folders on PATH."""
     sockets: Sequence[Path]
 
     @property
     def temp(self) -> Path:
         """For the tiers that cannot mount one."""
         return self.checkout.directory / "tmp"
+
+    @property
+    def writable(self) -> list[Path]:
+        """In those tiers."""
+        return [self.root, self.home, self.temp, *self.shared_files.values()]
 
     def copy_loans(self) -> None:
         """Copy what no overlay will supply, unless it is there from an earlier turn."""
@@ -83,11 +87,13 @@ class View:
     def landlock(self, terminal: str | None) -> dict[str, list[str]]:
         readable = [*self.readable, *self.home_files.values(), "/proc", *_MACHINE]
         readable += [f"/etc/{name}" for name in _NAME_LOOKUP]
-        writable = [self.root, self.home, self.temp, *self.shared_files.values()]
         devices = [f"/dev/{name}" for name in _DEVICES] + (
             [terminal, "/dev/tty"] if terminal else []
         )
-        return {"readable": list(map(str, readable)), "writable": [*map(str, writable), *devices]}
+        return {
+            "readable": list(map(str, readable)),
+            "writable": [*map(str, self.writable), *devices],
+        }
 
     def _moves(self, loan: Loan) -> dict[Path, Path]:
         root, home = loan.made_in
@@ -129,17 +135,14 @@ class View:
                     yield Mount(self.home / name, [option, source], source.is_dir())
         for path in self.sockets:
             yield Mount(path, ["--ro-bind", path], is_folder=False)
-        for path in set(self.channels_on_path()).difference(self.sockets):
+        for path in self.channels():
             yield Mount(path, ["--ro-bind", os.devnull], is_folder=False)
 
-    def channels_on_path(self) -> Iterator[Path]:
-        """Sockets and pipes among the user's programs. A read-only mount leaves them usable."""
-        for folder in {*self.programs, *map(Path.resolve, self.programs)}:
-            shown = any(map(folder.is_relative_to, self.readable))
-            if shown and not any(map(folder.is_relative_to, SYSTEM)):
-                with suppress(OSError), os.scandir(folder) as entries:
-                    odd = [e for e in entries if not (e.is_symlink() or e.is_file() or e.is_dir())]
-                    yield from map(Path, odd)
+    def channels(self) -> set[Path]:
+        """Where the user's sockets and pipes would show, other than those forwarded."""
+        shown = {path: path for path in self.readable}
+        shown |= {self.home / name: source for name, source in self.home_files.items()}
+        return channels_in(shown, self.programs).difference(self.sockets)
 
     def _overlays(self) -> Iterator[Mount]:
         for loan in filter(self._is_overlay, self._placeable_loans()):

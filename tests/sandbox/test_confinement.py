@@ -90,18 +90,62 @@ async def test_writes_stay_in_the_checkout_home_and_temp(repo, home, tmp_path, t
     assert (await bench.sh('touch here ~/there "$TMPDIR/temp"')).status == 0
 
 
+CHANGE_ATTRIBUTES = """
+import os, sys
+for name in sys.argv[1:]:
+    for change in (
+        lambda: os.chmod(name, 0o751),
+        lambda: os.chmod(os.open(name, os.O_RDONLY), 0o751),
+        lambda: os.chmod(f"/proc/self/fd/{os.open(name, os.O_PATH)}", 0o751),
+        lambda: os.chmod(os.path.abspath(name)[1:], 0o751, dir_fd=os.open("/", os.O_PATH)),
+        lambda: os.chown(name, os.getuid(), os.getgid()),
+        lambda: os.utime(name),
+        lambda: os.utime(name, ns=(1, 2)),
+        lambda: name != "own" and os.setxattr(name, "user.planted", b"x"),
+    ):
+        try:
+            change()
+            print(name, "changed")
+        except OSError:
+            pass
+"""
+
+
+async def test_modes_and_times_can_be_changed_only_on_its_own_files(repo, home, any_host):
+    hidden, shown = home / "hook", home / "shown"
+    on_host(home, "touch hook shown")
+    before = hidden.stat(), shown.stat()
+    bench = Bench(repo, any_host)
+
+    ran = await bench.sh(
+        f"touch own; ln -s {hidden} link; touch -h -d @5 link\n"
+        f"{PYTHON} - own link {hidden} {shown} <<'END'{CHANGE_ATTRIBUTES}END\n"
+        "cp -a own copy && tar c own | tar x -C ~",
+        access=Access(readable=(shown,)),
+    )
+
+    checkout = await bench.workspace.checkout("a")
+    assert (ran.status, ran.output) == (0, "own changed\n" * 8)
+    assert [path.stat().st_ctime_ns for path in (hidden, shown)] == [s.st_ctime_ns for s in before]
+    copy = (checkout.path / "copy").stat()
+    assert (copy.st_mode & 0o777, copy.st_mtime_ns) == (0o751, 2)
+    assert (checkout.path / "link").lstat().st_mtime == 5
+
+
 async def test_the_users_unix_sockets_are_out_of_reach(repo, home, any_host, monkeypatch):
-    (home / "tools").mkdir()
+    on_host(home, "mkdir -p tools data/a skills/a")
     monkeypatch.setenv("PATH", f"{home}/tools:{os.environ['PATH']}")
-    addresses = [f"{home}/s", f"{home}/tools/s", f"\0{home}"]
+    access = Access(readable=(home / "data",), home_files={"skills": home / "skills"})
+    addresses = [f"{home}/{folder}/s" for folder in (".", "tools", "data/a", "skills/a")]
+    addresses.append(f"\0{home}")
     count = f"print(sum(not S.socket(S.AF_UNIX).connect_ex(a) for a in {addresses}))"
     script = f'{PYTHON} -c "import socket as S; {count}"'
     with ExitStack() as listeners:
         for address in addresses:
             listeners.enter_context(socket.create_server(address, family=socket.AF_UNIX))
 
-        assert on_host(home, script) == "3\n"
-        ran = await Bench(repo, any_host).sh(script)
+        assert on_host(home, script) == "5\n"
+        ran = await Bench(repo, any_host).sh(script, access=access)
 
     assert ran.output == "0\n" or "PermissionError" in ran.output
 
