@@ -3,10 +3,16 @@
 Every module here is imported for `--help`, so each imports what is slow inside its commands.
 """
 
+import atexit
+import gc
 import sys
 
 
 def main() -> None:
+    # Imports and a fold make many objects and no garbage, so most collections would be in vain.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
     from h5i_tui.cli.app import build_app
     from h5i_tui.cli.output import show_error
     from h5i_tui.errors import OrchestraError

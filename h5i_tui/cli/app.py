@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperGroup
 
 from h5i_tui.cli import check, errands, launching, merge, reading, setup, share, steering, watching
-from h5i_tui.cli.options import RepoOption
+from h5i_tui.cli.options import PlainHelp, RepoOption
 from h5i_tui.cli.output import show, width
 
 _HELP = """Run a team of sandboxed coding agents, and watch and steer it from the terminal.
@@ -122,6 +122,6 @@ def build_app() -> typer.Typer:
     )
     for commands in _SECTIONS.values():
         for name, function in commands.items():
-            app.command(name)(function)
+            app.command(name, cls=PlainHelp)(function)
     app.add_typer(share.share_commands(), name="share")
     return app

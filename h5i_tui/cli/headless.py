@@ -142,7 +142,7 @@ class _Progress:
         return ""
 
     def _describe_end(self, step: Step, event: events.Event) -> str:
-        seconds = event.at - step.started_at
+        seconds = step.seconds(event.at)
         failed = isinstance(event, events.StepFailed)
         is_brief = step.op in _QUIET_OPS and seconds < _WORTH_A_LINE_SECONDS
         if not failed and (is_brief or outcome.is_bookkeeping(step)):

@@ -2,14 +2,34 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperArgument, TyperCommand
 
 from h5i_tui.errors import OrchestraError
 
 if TYPE_CHECKING:
     from h5i_tui.control.runs import Repository
+
+
+class PlainHelp(TyperCommand):
+    """Typer would write an argument as `{RUN}`, and describe it as `RUN <str>  [required]`."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [piece.strip("{}") for piece in super().collect_usage_pieces(ctx)]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        params = self.get_params(ctx)
+        arguments = [one for one in params if isinstance(one, TyperArgument)]
+        sections = {
+            "Arguments": [(one.metavar, one.help) for one in arguments if one.help],
+            "Options": [one.get_help_record(ctx) for one in params if one not in arguments],
+        }
+        for title, rows in sections.items():
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
 
 
 def repository(repo: Path | None) -> "Repository":

@@ -1,6 +1,5 @@
 """Printing. What agents wrote is made safe, and a reader who has left is no error."""
 
-import json
 import os
 import re
 import shutil
@@ -29,7 +28,9 @@ def show(text: str = "") -> bool:
 
 
 def show_json(value: object) -> None:
-    write(json.dumps(value, indent=2).encode() + b"\n")
+    from pydantic_core import to_json  # Python's own is ten times slower once it indents.
+
+    write(to_json(value, indent=2, ensure_ascii=True, inf_nan_mode="null") + b"\n")
 
 
 def tell(text: str) -> None:

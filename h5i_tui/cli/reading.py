@@ -120,22 +120,24 @@ def gates(
     run: OptionalRunArgument = None, as_json: JsonOption = False, repo: RepoOption = None
 ) -> None:
     """List the questions that wait for an answer."""
-    from h5i_tui.control.listing import list_runs
-    from h5i_tui.control.status import gate_json
-    from h5i_tui.control.summary import gate_lines
+    from h5i_tui.control.listing import list_runs, summarise
+    from h5i_tui.control.summary import listed_gate_lines
 
-    names = [run] if run else [one.id for one in list_runs(repository(repo)) if one.gates]
-    found, lines = [], []
-    for name in names:
-        with _open(repo, name) as opened:
-            for gate in opened.state.open_gates():
-                found.append({"run": opened.id, **gate_json(gate)})
-                first, *rest = gate_lines(opened, gate)
-                lines += [f"{opened.id}  {first}", *rest]
+    here = repository(repo)
+    if run:
+        with _open(repo, run) as opened:
+            runs = [summarise(opened.journal)]
+    else:
+        runs = list_runs(here)
+    waiting = [(one, gate) for one in runs for gate in one.gates]
     if as_json:
-        show_json(found)
-    elif lines:
-        show("\n".join(lines))
+        show_json([{"run": one.id, **gate.as_json()} for one, gate in waiting])
+    elif waiting:
+        blocks = []
+        for one, gate in waiting:
+            lines = listed_gate_lines(here, one.id, gate, answerable=not one.written_by_h5i)
+            blocks.append(f"{one.id}  " + "\n".join(lines))
+        show("\n".join(blocks))
     else:
         tell("Nothing is waiting for you.")
 

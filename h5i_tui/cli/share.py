@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from h5i_tui.cli.options import OptionalRunArgument, RepoOption, RunArgument, repository
+from h5i_tui.cli.options import OptionalRunArgument, PlainHelp, RepoOption, RunArgument, repository
 from h5i_tui.cli.output import show
 
 _HELP = """Move runs between clones through a git remote.
@@ -63,5 +63,5 @@ def accept(run: RunArgument, repo: RepoOption = None) -> None:
 def share_commands() -> typer.Typer:
     commands = typer.Typer(help=_HELP, no_args_is_help=True, rich_markup_mode=None)
     for command in (push, pull, remove, accept):
-        commands.command()(command)
+        commands.command(cls=PlainHelp)(command)
     return commands

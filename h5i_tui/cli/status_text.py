@@ -93,7 +93,7 @@ def _step_row(opened: OpenRun, step: Step) -> list[str]:
     if opened.step_state(step) != step.state:
         return [step.key, "interrupted", "", ""]
     waits = step.op == "gate" and step.state == "running"
-    took = duration((step.ended_at or time.time()) - step.started_at)
+    took = duration(step.seconds(time.time()))
     return [step.key, "waiting" if waits else step.state, took, describe(opened.state, step)]
 
 

@@ -77,7 +77,7 @@ class Side:
         return f"{size(self.result)} by {self.result.owner_agent}" if self.result else ""
 
     def as_json(self) -> dict[str, Any]:
-        state, spend = self.state, self.state.spend
+        state = self.state
         return {
             "id": self.id,
             "state": self.status,
@@ -86,7 +86,7 @@ class Side:
             "steps": len(state.steps),
             "failed_steps": len(state.failed),
             "seconds": state.seconds,
-            "spend": {"tokens": spend.tokens, **spend._asdict()},
+            "spend": state.spend.as_json(),
             "result": self.result.to_payload() if self.result else None,
             "output": self.answer,
         }

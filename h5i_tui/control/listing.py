@@ -1,80 +1,21 @@
 """All the runs of a repository, or of this person, with those that need somebody first."""
 
-import json
 import os
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, NamedTuple
 
 from h5i_tui.errors import BadInput, OrchestraError
-from h5i_tui.model.budget import NOTHING_SPENT, Spend
 from h5i_tui.model.events import Op
-from h5i_tui.model.state import RunState, Status
-from h5i_tui.store import wal
+from h5i_tui.model.listed import RunSummary as RunSummary
+from h5i_tui.model.state import RunState
+from h5i_tui.store import cache, wal
+from h5i_tui.store.journal import Journal
 from h5i_tui.store.locks import DriverLock
 from h5i_tui.store.repository import Repository
 
-_CACHE_FILE = "listing-2.json"
-_TITLE_LENGTH = 200
+_CACHE_FILE = "listing"
 
-
-class OpenGate(NamedTuple):
-    key: str
-    question: str
-
-
-class RunSummary(NamedTuple):
-    id: str
-    root: str
-    """Its repository."""
-    title: str = ""
-    """The run's title, else the first line of its task."""
-    state: Status = "failed"
-    reason: str = ""
-    """Why it stopped or failed."""
-    gates: tuple[OpenGate, ...] = ()
-    spend: Spend = NOTHING_SPENT
-    agents: tuple[str, ...] = ()
-    steps: int = 0
-    budget_hit: bool = False
-    applied: bool = False
-    created_at: float = 0.0
-    updated_at: float = 0.0
-    archived: bool = False
-    damage: tuple[str, ...] = ()
-    host: str = ""
-    """Where it was last driven."""
-    driven_here: bool = False
-    session: str = ""
-    """The id of the event that started a session which has not ended."""
-    landed_by_hand: bool = False
-    """Since it ended. Whatever stopped it no longer matters to that person."""
-
-    @property
-    def needs_person(self) -> bool:
-        is_stuck = self.budget_hit or self.state in ("failed", "lost")
-        return bool(self.gates) or (is_stuck and not self.landed_by_hand)
-
-    def as_json(self) -> dict[str, object]:
-        fields = {name: value for name, value in self._asdict().items() if name != "session"}
-        return fields | {
-            "needs_person": self.needs_person,
-            "gates": [gate._asdict() for gate in self.gates],
-            "spend": spend_json(self.spend),
-        }
-
-
-def spend_json(spend: Spend) -> dict[str, object]:
-    return {"tokens": spend.tokens, **spend._asdict()}
-
-
-def done_by_hand_since_end(state: RunState, op: Op) -> bool:
-    """Whether a person has done such a step since the last worker ended."""
-    ended = state.ended
-    return ended is not None and any(
-        step.by and step.op == op and step.state == "done" and step.started_at >= ended.at
-        for step in state.steps.values()
-    )
+Stamp = list[object]
+"""Changes whenever a run's summary may."""
 
 
 def list_runs(
@@ -86,27 +27,24 @@ def list_runs(
 ) -> list[RunSummary]:
     """With `archived`, those too. Only runs that have changed are read, and never `skip`."""
     cache_file = repository.local_state / _CACHE_FILE
-    cached = _read_cache(cache_file)
-    fresh: dict[str, list[Any]] = {}
+    cached: dict[str, tuple[Stamp, RunSummary]] = cache.load(cache_file) or {}
+    fresh = {skip: cached[skip]} if skip in cached else {}
     summaries = []
     for run, tip in repository.run_tips().items():
         if run == skip:
-            fresh |= {run: cached[run]} if run in cached else {}
             continue
         stamp = _stamp(repository, run, tip)
-        if (entry := cached.get(run)) and entry[0] == stamp:
-            summary = _restore(entry[1])
-        else:
-            summary = _read_run(repository, run)
-        fresh[run] = [stamp, summary]
+        is_known = run in cached and cached[run][0] == stamp
+        fresh[run] = cached[run] if is_known else (stamp, _read_run(repository, run))
+        summary = fresh[run][1]
         if _has_no_driver(repository, summary):
             if _stamp(repository, run, tip) == stamp:
                 summary = _as_lost(repository, summary, readonly)
             else:  # It has ended properly a moment ago.
                 summary = _read_run(repository, run)
         summaries.append(summary)
-    if _stamps(fresh) != _stamps(cached):
-        _write_cache(cache_file, fresh)
+    if fresh != cached:
+        cache.save(cache_file, fresh)
     return _in_order([one for one in summaries if archived or not one.archived])
 
 
@@ -132,49 +70,31 @@ def _in_order(summaries: list[RunSummary]) -> list[RunSummary]:
     return sorted(summaries, key=lambda one: (not one.gates, not one.needs_person, -one.updated_at))
 
 
-def _stamp(repository: Repository, run: str, tip: str) -> list[object]:
-    """Changes whenever the run's summary may."""
-    marks: list[object] = [tip, str(repository.root)]
+def _stamp(repository: Repository, run: str, tip: str) -> Stamp:
+    marks: Stamp = [tip, str(repository.root)]
     directory = repository.run_directory(run)
     for name in (wal.CURRENT, wal.SEALING):
         with suppress(FileNotFoundError):
             found = os.stat(f"{directory}/{name}")  # noqa: PTH116 - Path costs more than the stat
-            marks += [name, found.st_ino, found.st_size]
+            marks += [name, found.st_ino, found.st_size, found.st_mtime_ns]
     return marks
 
 
 def _read_run(repository: Repository, run: str) -> RunSummary:
-    from h5i_tui.store.journal import Journal
-
     with Journal(repository, run) as journal:
         try:
-            journal.refresh()
+            journal.skim()
         except OrchestraError as error:  # One unreadable run must hide no other.
             return RunSummary(run, str(repository.root), reason=str(error), damage=(str(error),))
-        state, created, worker = journal.state, journal.state.created, journal.state.worker
-        title = (created and created.title) or str(state.published.get("task") or "")
-        landed_by_hand = bool(state.applied) and done_by_hand_since_end(state, "apply")
-        return RunSummary(
-            id=run,
-            root=str(repository.root),
-            title=title.strip().partition("\n")[0][:_TITLE_LENGTH],
-            state=state.status() if created else "failed",
-            reason=state.ended.reason if state.ended and not landed_by_hand else "",
-            gates=tuple(OpenGate(gate.key, gate.question) for gate in state.open_gates()),
-            spend=state.spend,
-            agents=tuple(state.agents),
-            steps=len(state.steps),
-            budget_hit=state.budget_hit is not None,
-            applied=bool(state.applied),
-            created_at=created.at if created else 0.0,
-            updated_at=state.updated_at,
-            archived=state.archived,
-            damage=tuple(journal.damage[:3]),
-            host=worker.host if worker else "",
-            driven_here=journal.driven_here,
-            session=worker.id if worker and state.is_driven else "",
-            landed_by_hand=landed_by_hand,
-        )
+        return summarise(journal)
+
+
+def summarise(journal: Journal) -> RunSummary:
+    return RunSummary.of(journal.run, str(journal.repository.root), journal.state)._replace(
+        damage=tuple(journal.damage[:3]),
+        driven_here=journal.driven_here,
+        written_by_h5i=journal.written_by_h5i,
+    )
 
 
 def _has_no_driver(repository: Repository, summary: RunSummary) -> bool:
@@ -191,30 +111,5 @@ def _as_lost(repository: Repository, summary: RunSummary, readonly: bool) -> Run
     return summary._replace(state="lost")
 
 
-def _stamps(entries: dict[str, list[Any]]) -> dict[str, object]:
-    return {run: entry[0] for run, entry in entries.items()}
-
-
-def _restore(fields: list[Any]) -> RunSummary:
-    flat = RunSummary(*fields)
-    return flat._replace(
-        gates=tuple(OpenGate(*gate) for gate in flat.gates),
-        spend=Spend(*flat.spend),
-        agents=tuple(flat.agents),
-        damage=tuple(flat.damage),
-    )
-
-
-def _read_cache(path: Path) -> dict[str, list[Any]]:
-    try:
-        entries: dict[str, list[Any]] = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return entries
-
-
-def _write_cache(path: Path, entries: dict[str, list[Any]]) -> None:
-    """A reader who meets it half written takes it as empty, which only costs time."""
-    with suppress(OSError):  # The repository may be somebody else's.
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(json.dumps(entries))
+def done_by_hand_since_end(state: RunState, op: Op) -> bool:
+    return state.done_by_hand_since_end(op)

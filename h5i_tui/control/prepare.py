@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from h5i_tui.control.gates import require_free_branch
-from h5i_tui.control.listing import done_by_hand_since_end
 from h5i_tui.control.recipe import KIND_OF_SUFFIX, PATTERNS, Recipe
 from h5i_tui.control.runs import OpenRun, Repository, open_run
 from h5i_tui.control.worktree import SET_IDENTITY, can_commit
@@ -237,7 +236,7 @@ def _resumes(repository: Repository, run: str, recipe: Recipe) -> bool:
         if earlier.verify_cmd != recipe.verify_cmd:
             # A command that could not even run on the base is being corrected.
             return opened.status == "failed" and not _has_begun_work(opened)
-        is_done = opened.status == "finished" or done_by_hand_since_end(opened.state, "apply")
+        is_done = opened.status == "finished" or opened.state.done_by_hand_since_end("apply")
         return recipe.kind != "job" or not (is_done or opened.state.archived)
 
 

@@ -90,9 +90,12 @@ class OpenRun:
         self, command: SomeCommand, check: Callable[[RunState], object] | None = None
     ) -> SomeCommand:
         """`check` sees the latest state while nobody else can write, and may refuse by raising."""
-        from h5i_tui.control.share import signed
+        from h5i_tui.settings.operator import load_settings
+        from h5i_tui.store.signatures import sign
 
-        written = self.journal.append(signed(self.journal, command), check=check)
+        if key := load_settings().sharing.signing_key:
+            command = sign(self.journal, command, key)
+        written = self.journal.append(command, check=check)
         self.journal.seal()
         return written
 
@@ -106,7 +109,11 @@ class OpenRun:
 def open_run(
     repository: Repository, name: str, *, readonly: bool = False, seekable: bool = False
 ) -> OpenRun:
-    return OpenRun(Journal.open(repository, name, seekable=seekable), readonly=readonly)
+    journal = Journal(repository, repository.existing_run(name), seekable=seekable)
+    if not seekable:
+        journal.skim()
+    journal.poll()
+    return OpenRun(journal, readonly=readonly)
 
 
 def record(

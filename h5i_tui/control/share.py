@@ -7,7 +7,6 @@ from h5i_tui.engine import vetting
 from h5i_tui.errors import BadInput, JournalError
 from h5i_tui.model.format import plural
 from h5i_tui.model.names import run_id
-from h5i_tui.settings.operator import load_settings
 from h5i_tui.store import sharing
 from h5i_tui.store.journal import Journal
 from h5i_tui.store.launches import recall_launch, remember_repository
@@ -16,7 +15,6 @@ from h5i_tui.store.remote import Remote
 from h5i_tui.store.repository import Repository
 from h5i_tui.store.sharing import SyncState as SyncState
 from h5i_tui.store.sharing import sync_state as sync_state
-from h5i_tui.store.signatures import SomeCommand, sign
 
 
 def push(
@@ -90,12 +88,6 @@ def accept(repository: Repository, run: str) -> None:
     """Agree to build on the step results that other clones have recorded so far."""
     with Journal.open(repository, run) as journal:
         vetting.accept(journal)
-
-
-def signed(journal: Journal, command: SomeCommand) -> SomeCommand:
-    """The command with this person's signature, if they have set a key."""
-    key = load_settings().sharing.signing_key
-    return sign(journal, command, key) if key else command
 
 
 def sync(repository: Repository, run: str, remote: str, *, push: bool = True) -> None:

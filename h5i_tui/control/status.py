@@ -3,7 +3,6 @@
 import time
 from typing import Any
 
-from h5i_tui.control.listing import spend_json
 from h5i_tui.control.runs import OpenRun
 from h5i_tui.model.budget import NOTHING_SPENT
 from h5i_tui.model.events import Commented, MessageSent, TaskAmended
@@ -33,17 +32,17 @@ def status_json(opened: OpenRun) -> Json:
         "steps": [_step_json(opened, step) for step in state.steps.values()],
         "agents": [
             seat.raw
-            | {"id": name, "spend": spend_json(state.spend_by_agent.get(name, NOTHING_SPENT))}
+            | {"id": name, "spend": state.spend_by_agent.get(name, NOTHING_SPENT).as_json()}
             for name, seat in state.agents.items()
         ],
         "submissions": [artifact.raw for artifact in state.submissions.values()],
         "reviews": [one.raw | {"approved": one.approved} for one in state.reviews.values()],
         "verifications": [check.raw for check in state.verifications.values()],
         "verdict": state.verdict and state.verdict.raw,
-        "gates": [gate_json(gate) for gate in state.gates.values()],
+        "gates": [_gate_json(gate) for gate in state.gates.values()],
         "merges": _merges_json(state),
         "applied": [result.raw for result in state.applied],
-        "spend": spend_json(state.spend) | {"seconds": round(seconds_used(opened), 3)},
+        "spend": state.spend.as_json() | {"seconds": round(seconds_used(opened), 3)},
         "limits": state.limits,
         "budget_hit": hit and {"budget": hit.budget, "limit": hit.limit, "used": hit.used},
         "messages": [
@@ -83,7 +82,7 @@ def sync_json(opened: OpenRun) -> Json | None:
     }
 
 
-def gate_json(gate: Gate) -> Json:
+def _gate_json(gate: Gate) -> Json:
     answer = gate.answer
     return {
         "key": gate.key,
@@ -97,17 +96,26 @@ def gate_json(gate: Gate) -> Json:
 
 def _step_json(opened: OpenRun, step: Step) -> Json:
     """Only what a step has is given: a run may have a hundred thousand."""
-    facts = {
-        "agent": step.agent,
-        "activity": not opened.worker_lost and step.activity,
-        "attempts": step.attempts > 1 and step.attempts,
-        "reused": step.reused,
-        "error": step.failure and step.failure.message,
-        "spend": step.spend != NOTHING_SPENT and spend_json(step.spend),
+    facts: Json = {
+        "key": step.key,
+        "state": opened.step_state(step),
+        "op": step.op,
+        "started_at": step.started_at,
+        "ended_at": step.ended_at,
     }
-    times = {"started_at": step.started_at, "ended_at": step.ended_at}
-    present = {name: fact for name, fact in facts.items() if fact}
-    return {"key": step.key, "state": opened.step_state(step), "op": step.op, **times, **present}
+    if step.agent:
+        facts["agent"] = step.agent
+    if step.activity and not opened.worker_lost:
+        facts["activity"] = step.activity
+    if step.attempts > 1:
+        facts["attempts"] = step.attempts
+    if step.reused:
+        facts["reused"] = True
+    if step.failure:
+        facts["error"] = step.failure.message
+    if step.spend != NOTHING_SPENT:
+        facts["spend"] = step.spend.as_json()
+    return facts
 
 
 def _merges_json(state: RunState) -> list[Json]:

@@ -3,17 +3,17 @@
 import re
 import shlex
 import time
+from functools import cache
 from pathlib import Path
 
-from h5i_tui.control.listing import done_by_hand_since_end
 from h5i_tui.control.runs import RESUMABLE, OpenRun, Repository
-from h5i_tui.model.events import Commented
 from h5i_tui.model.format import age, cost, count, plural, status_word
-from h5i_tui.model.outcome import describe_artifact, describe_verification, landing
+from h5i_tui.model.listed import OpenGate
+from h5i_tui.model.outcome import describe_verification as describe_verification
+from h5i_tui.model.outcome import landing
 from h5i_tui.model.records import ApplyResult, Artifact
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Gate
-from h5i_tui.model.text import one_line
 
 _PLAIN_WORD = re.compile(r"[\w-][\w./#-]*", re.ASCII)
 """Unlike `shlex.quote`, it knows that `#` starts a comment only at the head of a word."""
@@ -21,9 +21,14 @@ _PLAIN_WORD = re.compile(r"[\w-][\w./#-]*", re.ASCII)
 
 def command(repository: Repository, *words: str) -> str:
     """One that can be pasted into a shell here."""
-    elsewhere = [] if Path.cwd().is_relative_to(repository.root) else ["--repo", repository.root]
+    elsewhere = [] if _is_inside(Path.cwd(), repository.root) else ["--repo", repository.root]
     quoted = [word if _PLAIN_WORD.fullmatch(word) else shlex.quote(word) for word in words]
     return " ".join(["h5i-tui", *quoted, *(shlex.quote(str(word)) for word in elsewhere)])
+
+
+@cache
+def _is_inside(directory: Path, root: Path) -> bool:
+    return directory.is_relative_to(root)
 
 
 def headline(opened: OpenRun) -> str:
@@ -47,8 +52,8 @@ def why_it_ended(opened: OpenRun) -> tuple[str, str]:
 
 def _was_rescued(state: RunState) -> bool:
     """The run failed, and a person has since landed its work or found a winner."""
-    has_winner = done_by_hand_since_end(state, "judge") and state.selection()
-    return state.status() == "failed" and bool(has_winner or done_by_hand_since_end(state, "apply"))
+    has_winner = state.done_by_hand_since_end("judge") and state.selection()
+    return state.status() == "failed" and bool(has_winner or state.done_by_hand_since_end("apply"))
 
 
 def next_steps(opened: OpenRun) -> list[str]:
@@ -95,22 +100,24 @@ def _has_landed_since(state: RunState, winner: Artifact) -> bool:
 
 
 def gate_lines(opened: OpenRun, gate: Gate) -> list[str]:
-    state, here = opened.state, opened.repository
+    listed = OpenGate.of(opened.state, gate)
+    answerable = not opened.journal.written_by_h5i
+    return listed_gate_lines(opened.repository, opened.id, listed, answerable=answerable)
+
+
+def listed_gate_lines(here: Repository, run: str, gate: OpenGate, *, answerable: bool) -> list[str]:
     question, *details = gate.question.strip().split("\n")
     lines = [f"{gate.key} asks: {question}", *(f"  {line}" for line in details if line.strip())]
-    if artifact := state.submissions.get(gate.opened.artifact or ""):
-        tests = state.verification_of(artifact)
-        lines.append(f"  about    {describe_artifact(artifact)}")
-        lines.append(f"  tests    {describe_verification(tests) if tests else 'not run on it'}")
-        lines.append(f"  read     {command(here, 'diff', opened.id, artifact.id)}")
-    for comment in state.commands_of(Commented):
-        if comment.key in (None, gate.key):
-            lines.append(f"  comment  {comment.by}: {one_line(comment.text)}")
-    if opened.journal.written_by_h5i:
-        return lines
-    for choice in [["--choice", one] for one in gate.opened.choices] or [[]]:
-        lines.append(f"  approve  {command(here, 'approve', opened.id, gate.key, *choice)}")
-    return [*lines, f"  reject   {command(here, 'reject', opened.id, gate.key)} -m NOTE"]
+    if gate.about:
+        lines.append(f"  about    {gate.about}")
+        lines.append(f"  tests    {gate.tests}")
+        lines.append(f"  read     {command(here, 'diff', run, str(gate.artifact))}")
+    lines += [f"  comment  {comment}" for comment in gate.comments]
+    if answerable:
+        for choice in [["--choice", one] for one in gate.choices] or [[]]:
+            lines.append(f"  approve  {command(here, 'approve', run, gate.key, *choice)}")
+        lines.append(f"  reject   {command(here, 'reject', run, gate.key)} -m NOTE")
+    return lines
 
 
 def landing_lines(opened: OpenRun, result: ApplyResult) -> list[str]:

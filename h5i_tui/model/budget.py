@@ -56,6 +56,9 @@ class Spend(NamedTuple):
             + self.output_tokens
         )
 
+    def as_json(self) -> dict[str, object]:
+        return {"tokens": self.tokens, **self._asdict()}
+
     def plus(self, more: "Spend") -> "Spend":
         known = [cost for cost in (self.cost_usd, more.cost_usd) if cost is not None]
         return Spend(

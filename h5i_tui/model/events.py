@@ -380,4 +380,5 @@ def decode(line: bytes) -> Event:
         event = Event.model_validate_json(line)
         if (known := _KINDS.get(event.kind.encode())) is None:
             return event
-    return known.model_validate_json(line)
+    parsed: Event = known.__pydantic_validator__.validate_json(line)
+    return parsed

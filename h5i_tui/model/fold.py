@@ -46,7 +46,7 @@ def _tick(run: RunState, event: events.Event) -> None:
     """
     if not run.sessions or event.writer != run.sessions[-1].writer or type(event) in _BY_OTHERS:
         return
-    if (vars(event).get("key") or "").startswith(BY_HAND):
+    if isinstance(event, events.StepEvent) and event.key.startswith(BY_HAND):
         return
     run.seconds = run.seconds_at(event.at)
     is_free = run.paused or (run.waiting and not run.busy)
@@ -269,8 +269,9 @@ def _step_released(run: RunState, event: events.StepReleased) -> None:
 
 @_on(events.TurnBegan)
 def _turn_began(run: RunState, event: events.TurnBegan) -> None:
-    prompts = (*run.steps[event.key].prompts, event.prompt)
-    step = _change(run, event.key, activity="working", prompts=prompts, agent=event.agent)
+    step = run.steps[event.key]
+    began = {"prompts": (*step.prompts, event.prompt), "began_at": step.began_at or event.at}
+    _change(run, event.key, activity="working", agent=event.agent, **began)
     run.seated_at[event.agent] = event.writer
     turns = run.recent_turns.get(event.agent, ())
     if event.key not in turns:

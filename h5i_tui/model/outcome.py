@@ -40,7 +40,7 @@ def is_bookkeeping(step: Step) -> bool:
 
 def price(step: Step) -> list[str]:
     """Its time, once it has ended, and its cost, if it took a turn."""
-    took = [] if step.ended_at is None else [duration(step.ended_at - step.started_at)]
+    took = [] if step.ended_at is None else [duration(step.seconds(step.ended_at))]
     return [*took, cost(step.spend)] if is_paid(step) and not step.reused else took
 
 

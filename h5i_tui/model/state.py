@@ -148,6 +148,14 @@ class RunState:
                 return "delivered" if gate and gate.acted_on == command.id else "undelivered"
         return "queued" if self.is_driven and not worker_lost else "undelivered"
 
+    def done_by_hand_since_end(self, op: events.Op) -> bool:
+        """Whether a person has done such a step since the last worker ended."""
+        ended = self.ended
+        return ended is not None and any(
+            step.by and step.op == op and step.state == "done" and step.started_at >= ended.at
+            for step in self.steps.values()
+        )
+
     def seconds_at(self, now: float) -> float:
         """Time that counts against the budget, on the driver's clock."""
         since = self.ticking_since

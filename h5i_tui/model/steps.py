@@ -56,10 +56,17 @@ class Step(NamedTuple):
     """It failed, and the next resume tries it again."""
     optional: bool = False
     """It came after a failure that was released, so the score need not ask for it again."""
+    began_at: float | None = None
+    """When its agent took up its latest attempt, which had been queued until then."""
 
     @property
     def label(self) -> str:
         return self.key.rpartition("#")[0]
+
+    def seconds(self, now: float) -> float:
+        """How long it took or has taken, less any time in its agent's queue."""
+        is_turn = self.op in TURN_OPS
+        return (self.ended_at or now) - ((is_turn and self.began_at) or self.started_at)
 
     @property
     def is_settled(self) -> bool:

@@ -1,5 +1,6 @@
 """A run's events in their one order, with its state now and at any earlier point."""
 
+import zlib
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import cast
@@ -23,7 +24,10 @@ class Timeline:
         self.clear()
 
     def clear(self) -> None:
-        self.lines: list[bytes] = []
+        self._lines: list[bytes] = []
+        self._packs: list[bytes] = []
+        """The lines before `_lines`, compressed."""
+        self._length = 0
         self.state = RunState()
         """Replaced when an event arrives late, so hold the timeline and not this."""
         self.heads: dict[str, int] = {}
@@ -31,12 +35,31 @@ class Timeline:
         self.authors: dict[str, int] = {}
         """The same, for the events of steps and drivers alone."""
         self.lineage = Lineage()
+        self.in_order = True
+        """Every event so far came once, and after all those before it."""
         self._last_order = (0, "", 0)
         self._checkpoints = [RunState()]
         self._spacing = _FIRST_SPACING if self._seekable else 0
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return self._length
+
+    @property
+    def lines(self) -> list[bytes]:
+        if self._packs:
+            self._lines[:0] = b"\n".join(map(zlib.decompress, self._packs)).split(b"\n")
+            self._packs.clear()
+        return self._lines
+
+    @property
+    def last_line(self) -> bytes | None:
+        return self._lines[-1] if self._lines else None
+
+    def pack(self) -> None:
+        """Put the earlier lines away until they are asked for. Most readers want only the state."""
+        if earlier := self._lines[:-1]:
+            self._packs.append(zlib.compress(b"\n".join(earlier), 1))
+            del self._lines[:-1]
 
     @property
     def clock(self) -> int:
@@ -53,6 +76,7 @@ class Timeline:
         stale_from: int | None = None
         for event, line in entries:
             if event.seq <= self.heads.get(event.writer, 0):
+                self.in_order = False
                 continue
             self.heads[event.writer] = event.seq
             position = self._insert(event, line)
@@ -80,11 +104,13 @@ class Timeline:
 
     def _insert(self, event: Event, line: bytes) -> int:
         order = event.order
+        self._length += 1
         if order > self._last_order:
             self._last_order = order
-            position = len(self.lines)
-        else:
-            position = bisect_right(self.lines, order, key=lambda other: decode(other).order)
+            self._lines.append(line)
+            return self._length - 1
+        self.in_order = False
+        position = bisect_right(self.lines, order, key=lambda other: decode(other).order)
         self.lines.insert(position, line)
         return position
 

@@ -17,6 +17,7 @@ from h5i_tui.model.secrets import Secrets
 from h5i_tui.model.state import RunState, Status
 from h5i_tui.model.timeline import Timeline
 from h5i_tui.store import wal
+from h5i_tui.store.bookmark import WORTH_A_BOOKMARK, Bookmark
 from h5i_tui.store.credentials import known_secrets
 from h5i_tui.store.locks import DriverLock
 from h5i_tui.store.refs import files_in
@@ -48,6 +49,8 @@ class Journal:
         self._unreadable: dict[str, None] = {}
         self._wal = wal.WriteAhead(self.directory)
         self._seen: dict[str, pygit2.Oid] = {}
+        self._tree: pygit2.Oid | None = None
+        """The last one whose segments were listed."""
         self._ref_marks: object = None
 
     @classmethod
@@ -107,6 +110,26 @@ class Journal:
         self._read(look_at_ref=self._ref_moved())
         return len(self.timeline) > length
 
+    def skim(self) -> None:
+        """In place of the first `refresh`, with the same result: start from the run's bookmark."""
+        if bookmark := Bookmark.load(self.directory):
+            self.timeline = bookmark.timeline
+            self._seen = {path: pygit2.Oid(raw) for path, raw in bookmark.seen.items()}
+        known = len(self.timeline)
+        self._take([], look_at_ref=True)
+        if bookmark and not (
+            (tree := self._tidy_tree()) and bookmark.leads_to(self.repository.open(), tree)
+        ):
+            known = 0
+            self._forget()
+            self._take([], look_at_ref=True)
+        if len(self.timeline) - known >= WORTH_A_BOOKMARK and (tree := self._tidy_tree()):
+            Bookmark.at(self.timeline, tree, self._seen).save(self.directory)
+        self.refresh()
+        if not self.timeline.in_order:
+            self._forget()  # Of two events with one number, the order of reading picks one.
+            self.refresh()
+
     def append(
         self,
         event: SomeEvent,
@@ -152,6 +175,17 @@ class Journal:
     def seal(self) -> None:
         seal(self.repository, self.run)
 
+    def _tidy_tree(self) -> pygit2.Oid | None:
+        """The tree that was read, unless any of it was unreadable, repeated or out of order."""
+        is_tidy = self.timeline.in_order and not (self._unreadable or self.written_by_h5i)
+        return self._tree if is_tidy else None
+
+    def _forget(self) -> None:
+        self.close()
+        self.timeline.clear()
+        self._wal = wal.WriteAhead(self.directory)
+        self._unreadable, self._seen, self._tree, self._ref_marks = {}, {}, None, None
+
     def _stamp(self, event: SomeEvent) -> tuple[SomeEvent, bytes]:
         writer = self.repository.writer
         envelope = {
@@ -191,8 +225,11 @@ class Journal:
         local: list[Source] = [(str(self.directory / wal.CURRENT), lambda: current)]
         if replaced and not self._has_read(sealing := self._wal.read_sealing()):
             local.insert(0, (str(self.directory / wal.SEALING), lambda: sealing))
+        self._take(local, look_at_ref=replaced or look_at_ref)
+
+    def _take(self, local: list[Source], *, look_at_ref: bool) -> None:
         visited: dict[str, pygit2.Oid] = {}
-        by_writer = self._sealed(visited) if replaced or look_at_ref else {}
+        by_writer = self._sealed(visited) if look_at_ref else {}
         unsealed = chain.from_iterable(map(self._entries, local))
         streams = [chain.from_iterable(map(self._entries, one)) for one in by_writer.values()]
         # On a tie `merge` takes the earlier stream, so a writer's sealed events come first.
@@ -203,8 +240,8 @@ class Journal:
 
     def _has_read(self, data: bytes) -> bool:
         """Saves a busy driver from parsing its own events again each time that they are sealed."""
-        known = self.timeline.lines
-        return bool(known) and data.endswith(known[-1] + b"\n")
+        last = self.timeline.last_line
+        return last is not None and data.endswith(last + b"\n")
 
     def _sealed(self, visited: dict[str, pygit2.Oid]) -> dict[str, list[Source]]:
         """The segments not read yet, in sequence for each writer."""
@@ -222,9 +259,12 @@ class Journal:
             return {}
         tree = reference.peel(pygit2.Tree)
         if H5I_LOG in tree:
-            self._translate_from_h5i()
+            if tree.id != self._tree:
+                self._translate_from_h5i()
+                self._tree = tree.id
             return {}
         check_format(self.run, int(_content(opened, tree[FORMAT_FILE].id)))
+        self._tree = tree.id
         segments = sorted(
             (segment, f"{self.ref}:{path}", entry.id)
             for path, entry in files_in(tree, self._seen, visited)

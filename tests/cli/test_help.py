@@ -35,6 +35,14 @@ def test_every_example_in_the_help_and_the_manual_parses():
         command.make_context("example", words)
 
 
+def test_help_names_arguments_as_the_manual_does_and_shows_no_python_type():
+    commands = {**GROUP.commands, **GROUP.commands["share"].commands}
+    helps = {name: one.get_help(typer.Context(one)) for name, one in commands.items()}
+
+    assert "[OPTIONS] RUN [GATE]" in helps["approve"]
+    assert [name for name, text in helps.items() if re.search(r"<\w+|\{[A-Z]", text)] == []
+
+
 def test_the_manual_names_every_command():
     manual = MANUAL.read_text()
 
