@@ -34,9 +34,13 @@ def _is_other_key(name: str, value: str) -> bool:
     return "KEY" in name.upper().split("_") and any(map(str.isdigit, value))
 
 
+def variables_in_env_file(text: str) -> dict[str, str]:
+    return {name: "".join(forms) for name, *forms in _ENV_LINE.findall(text)}
+
+
 def secrets_in_env_file(text: str) -> list[str]:
     """Values that are named or look like credentials. A region or a model's name is neither."""
-    values = {name: "".join(forms) for name, *forms in _ENV_LINE.findall(text)}
+    values = variables_in_env_file(text)
     unguessable = [value for value in values.values() if _RANDOM.search(value)]
     return [*secrets_in(values), *unguessable, *_URL_PASSWORD.findall(text)]
 
