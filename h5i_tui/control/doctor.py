@@ -12,12 +12,13 @@ import anyio
 
 from h5i_tui.errors import BadInput
 from h5i_tui.model.logline import LogKind
+from h5i_tui.model.secrets import Secrets
 from h5i_tui.model.text import one_line
 from h5i_tui.runtimes.describe import RuntimeReport, describe_runtimes
 from h5i_tui.sandbox.access import TIERS, Tier
 from h5i_tui.sandbox.diagnosis import limits_of
 from h5i_tui.sandbox.hosts import remembered_hosts, remembered_hosts_file
-from h5i_tui.sandbox.surroundings import has_overlays
+from h5i_tui.sandbox.overlays import find_mounter
 from h5i_tui.sandbox.tiers import available_tiers, choose_tier, install_command, obstacle
 from h5i_tui.sandbox.workspace import CheckResult, Workspace, project_problems, remove_workspace
 from h5i_tui.settings.operator import Settings
@@ -57,10 +58,10 @@ def host_findings() -> Iterator[Finding]:
             default = " (the default)" if tier == available[0] != "workspace" else ""
             limits = tuple(filter(None, [limits_of(tier) if default else None]))
             yield Finding("ok", tier, _MEANINGS[tier] + default, limits)
-    if "supervised" in available and has_overlays(_scratch()):
+    if "supervised" in available and find_mounter(_scratch()):
         yield Finding("ok", "overlays", "dependency folders are shared, and writes stay private")
     else:
-        needs = "Overlays need bubblewrap 0.11 and Linux 5.11."
+        needs = "Overlays need 'supervised', Linux 5.11, and a home that is not on NFS."
         yield Finding(
             "note", "overlays", "dependency folders are copied for each sandbox", (needs,)
         )
@@ -112,12 +113,11 @@ def _try_project(
 ) -> Finding:
     directory = Path(mkdtemp(dir=_scratch()))
     workspace = Workspace(root, directory, base, settings.sandbox, project)
+    secrets = Secrets(workspace.secrets)
     lines: deque[tuple[LogKind, str]] = deque(maxlen=_KEPT_LINES)
 
     def log(kind: LogKind, line: str) -> None:
-        for secret in workspace.secrets:
-            line = line.replace(secret, "[redacted]")
-        lines.append((kind, line[:2000]))
+        lines.append((kind, secrets.redact_text(line)[:2000]))
 
     async def check() -> CheckResult:
         argv = ["sh", "-c", project.verify or ""]

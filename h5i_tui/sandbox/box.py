@@ -149,7 +149,7 @@ class Sandbox:
             root=around.repo if self._mounted else checkout.path,
             home=home if self._mounted else checkout.home,
             loans=loans,
-            overlays=bool(loans) and around.uses_overlays(self._tier),
+            mounter=around.mounter(self._tier) if loans else None,
             readable=[*around.readable, *around.toolchain.needed_by(access.readable), *own],
             home_files=access.home_files,
             shared_files=access.shared_files,

@@ -13,7 +13,8 @@ from anyio import to_thread
 from h5i_tui.errors import SandboxError
 from h5i_tui.sandbox.index import HostIndex, pattern_for
 from h5i_tui.sandbox.objects import LFS_FILTER, ObjectStore
-from h5i_tui.sandbox.paths import remove, vacate, write_atomically
+from h5i_tui.sandbox.paths import remove, vacate
+from h5i_tui.store.files import write_whole
 from h5i_tui.store.locks import locked
 
 
@@ -103,7 +104,7 @@ class Checkout:
             folder.mkdir(parents=True)
 
     def _save(self, notes: Notes) -> None:
-        write_atomically(self._notes, json.dumps(asdict(notes)).encode())
+        write_whole(self._notes, json.dumps(asdict(notes)), sync=False)
 
     def _reset(self, commit: str) -> None:
         with locked(self._lock):

@@ -30,10 +30,12 @@ def base_environment(around: Surroundings, view: View, temp: Path) -> dict[str, 
     env |= {"UV_LINK_MODE": "copy", "pnpm_config_verify_deps_before_run": "false"}
     if (around.repo / "pnpm-lock.yaml").exists():
         env["pnpm_config_store_dir"] = env["npm_config_store_dir"] = str(view.home / PNPM_STORE)
+    env |= around.project.env
     if view.root != around.repo and around.editable_folders:
         # This comes before what an editable install adds, which leads to the user's own tree.
-        env["PYTHONPATH"] = os.pathsep.join(str(view.root / f) for f in around.editable_folders)
-    return env | around.project.env
+        own = [str(view.root / folder) for folder in around.editable_folders]
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), *own]))
+    return env
 
 
 def proxy_environment(url: str) -> dict[str, str]:

@@ -3,18 +3,22 @@
 import marshal
 import os
 import stat
+import threading
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePath
 
 from h5i_tui.sandbox.objects import ObjectStore, joined, split
-from h5i_tui.sandbox.paths import is_plain_folder, write_atomically
+from h5i_tui.sandbox.paths import is_plain_folder
+from h5i_tui.store.files import write_whole
 
 Marks = dict[str, int]
 """Path -> a number that changes whenever the file does; 0 for one that is missing or unknown."""
 
 _FAR_FUTURE = 2**31 - 1
 _MOST_ARGUMENTS = 30
+_marking = threading.Semaphore(2)
+"""The marks of a large project take megabytes, and more threads would only wait for the GIL."""
 
 
 class HostIndex:
@@ -41,17 +45,45 @@ class HostIndex:
         """Make the files those of a commit, sparing ignored ones. Returns its submodules."""
         used = self.path.exists()
         if used:
-            known = self._take_marks()
-            self._forget(_differing(known, self._mark(known)))
+            with _marking:
+                self._forget(self._touched(self._take_marks()))
         self.git("read-tree", "-u", "--reset", commit)
         if used:
             self.git("clean", "-ffdq", *_excluding(spared))
-        files, submodules = self._entries()
-        write_atomically(self._marks, marshal.dumps(self._mark(files)))
+        with _marking:
+            files, submodules = self._entries()
+            _save(self._marks, self._mark(files))
         return submodules
 
     def write_tree(self, left_out: Iterable[str]) -> str:
-        """Store the files as they are now. `git add` would run a nested repository's filters."""
+        """Store the files as they are now."""
+        with _marking:
+            self._add_changes(left_out)
+        return self.git("write-tree")
+
+    def changed(self) -> list[str]:
+        """The tracked files that were touched since the index last matched them."""
+        return self._touched(marshal.loads(self._marks.read_bytes()))
+
+    def watch(self, submodules: Iterable[str]) -> None:
+        """Remember the files of these submodules as they are now."""
+        files = [file for folder in submodules for file in self._files_in(folder)]
+        _save(self._watched, self._mark(files))
+
+    def submodule_edits(self) -> list[str]:
+        """A commit names a submodule by one id, so these cannot be part of a candidate."""
+        is_watching = self._watched.exists()
+        return self._touched(marshal.loads(self._watched.read_bytes())) if is_watching else []
+
+    def untracked(self, left_out: Iterable[str]) -> list[str]:
+        found = split(self.git("ls-files", "-z", "-o", "--exclude-standard", *_excluding(left_out)))
+        # Git names a nested repository without looking in. What is in there is work too.
+        nested = [file for path in found if path.endswith("/") for file in self._files_in(path)]
+        ignored = self._store.ignored(nested, self._tree)
+        return [path for path in found + nested if not path.endswith("/") and path not in ignored]
+
+    def _add_changes(self, left_out: Iterable[str]) -> None:
+        """`git add` would run a nested repository's filters."""
         known = self._take_marks()
         with ThreadPoolExecutor(1) as beside:
             listing = beside.submit(self.untracked, left_out)
@@ -69,30 +101,7 @@ class HostIndex:
             self.git("update-index", *forget, *add, stdin=joined(present))
         for path in {*changed, *new}.difference(present):
             del marks[path]
-        write_atomically(self._marks, marshal.dumps(marks))
-        return self.git("write-tree")
-
-    def changed(self) -> list[str]:
-        """The tracked files that were touched since the index last matched them."""
-        known: Marks = marshal.loads(self._marks.read_bytes())
-        return _differing(known, self._mark(known))
-
-    def watch(self, submodules: Iterable[str]) -> None:
-        """Remember the files of these submodules as they are now."""
-        files = [file for folder in submodules for file in self._files_in(folder)]
-        write_atomically(self._watched, marshal.dumps(self._mark(files)))
-
-    def submodule_edits(self) -> list[str]:
-        """A commit names a submodule by one id, so these cannot be part of a candidate."""
-        known: Marks = marshal.loads(self._watched.read_bytes()) if self._watched.exists() else {}
-        return _differing(known, self._mark(known))
-
-    def untracked(self, left_out: Iterable[str]) -> list[str]:
-        found = split(self.git("ls-files", "-z", "-o", "--exclude-standard", *_excluding(left_out)))
-        # Git names a nested repository without looking in. What is in there is work too.
-        nested = [file for path in found if path.endswith("/") for file in self._files_in(path)]
-        ignored = self._store.ignored(nested, self._tree)
-        return [path for path in found + nested if not path.endswith("/") and path not in ignored]
+        _save(self._marks, marks)
 
     def _files_in(self, folder: str) -> Iterable[str]:
         for parent, folders, files in os.walk(self._tree / folder):
@@ -110,6 +119,9 @@ class HostIndex:
             self._marks.replace(aside)
         marks: Marks = marshal.loads(aside.read_bytes())
         return dict.fromkeys([*marks, *self._entries()[0]], 0) if interrupted else marks
+
+    def _touched(self, known: Marks) -> list[str]:
+        return _differing(known, self._mark(known))
 
     def _mark(self, paths: Iterable[str]) -> Marks:
         marks = {}
@@ -148,6 +160,10 @@ class HostIndex:
 
 def mark_of(status: os.stat_result) -> int:
     return status.st_ctime_ns ^ status.st_ino << 64
+
+
+def _save(file: Path, marks: Marks) -> None:
+    write_whole(file, marshal.dumps(marks), sync=False)
 
 
 def _differing(before: Mapping[str, int], now: Mapping[str, int]) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from h5i_tui.errors import SandboxError
 from h5i_tui.sandbox.objects import joined, split
-from h5i_tui.sandbox.paths import is_plain_folder, remove, write_atomically, xdg
+from h5i_tui.sandbox.paths import is_plain_folder, remove, xdg
 from h5i_tui.sandbox.python_envs import pointer_files
 from h5i_tui.store.git import git
 
@@ -167,8 +167,8 @@ def _relocate(folder: Path, moves: dict[Path, Path]) -> None:
         plain = is_plain_folder(folder, file.parent.relative_to(folder)) and not file.is_symlink()
         if plain and file.is_file() and b"\0" not in (text := file.read_bytes()):
             mode = file.stat().st_mode
-            remove(file.with_name(f"{file.name}.new"))
-            write_atomically(file, _short_shebang(moved(text)))
+            file.unlink()  # It may be read-only.
+            file.write_bytes(_short_shebang(moved(text)))
             file.chmod(mode)
     # Package managers link a workspace's own packages at these two depths.
     for link in (*folder.glob("*"), *folder.glob("@*/*")):

@@ -73,12 +73,6 @@ def outermost(paths: Iterable[Path]) -> list[Path]:
     return kept
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    draft = path.with_name(f"{path.name}.new")
-    draft.write_bytes(content)
-    draft.replace(path)
-
-
 def xdg(kind: str) -> Path:
     """The user's own CONFIG, CACHE or DATA folder."""
     return Path(os.environ.get(f"XDG_{kind}_HOME") or Path.home() / XDG_DEFAULTS[kind])

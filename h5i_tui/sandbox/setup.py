@@ -22,11 +22,12 @@ from h5i_tui.sandbox.box import CA_BUNDLE, Sandbox
 from h5i_tui.sandbox.checkout import Checkout
 from h5i_tui.sandbox.loans import CACHES, Loan, is_dependency_folder, is_usual
 from h5i_tui.sandbox.objects import split
-from h5i_tui.sandbox.paths import is_plain_folder, remove, write_atomically
+from h5i_tui.sandbox.paths import is_plain_folder, remove
 from h5i_tui.sandbox.python_envs import installs_from
 from h5i_tui.sandbox.recipes import is_manifest, likely_setup
 from h5i_tui.sandbox.surroundings import Surroundings
-from h5i_tui.sandbox.view import layer_of
+from h5i_tui.sandbox.view import overlay_of
+from h5i_tui.store.files import write_whole
 from h5i_tui.store.locks import locked
 
 SETUP_SECONDS = 30 * 60
@@ -159,7 +160,7 @@ class Setup:
             await to_thread.run_sync(base.build, self._store.base)
             loans = await to_thread.run_sync(lambda: self._around.loans)
             box = await self._run(base, tier, loans, reporter)
-            write_atomically(done, json.dumps([box.checkout_inside, box.home_inside]).encode())
+            write_whole(done, json.dumps([box.checkout_inside, box.home_inside]))
         root, home = map(Path, json.loads(done.read_bytes()))
         return await to_thread.run_sync(self._take_stock, base, (root, home))
 
@@ -182,8 +183,8 @@ class Setup:
     ) -> Iterator[Loan]:
         for loan in loans:
             root = base.path if loan.place == "checkout" else base.home
-            if loan.layers and layer_of(base, loan).is_dir():
-                yield replace(loan, layers=(*loan.layers, layer_of(base, loan)))
+            if loan.layers and (changes := overlay_of(base, loan).upper).is_dir():
+                yield replace(loan, layers=(*loan.layers, changes))
             elif _is_plain(root, loan.name):  # The command could have left a link to anywhere.
                 yield replace(loan, layers=(root / loan.name,), made_in=made_in)
             elif loan.layers:

@@ -1,18 +1,16 @@
 """What all the sandboxes of one run share: this machine, this repository and their settings."""
 
-import shutil
 from functools import cached_property
 from pathlib import Path
-from tempfile import mkdtemp
 
 from h5i_tui.sandbox.access import Tier
 from h5i_tui.sandbox.hosts import remembered_hosts
 from h5i_tui.sandbox.loans import Loan, users_loans
 from h5i_tui.sandbox.objects import ObjectStore
-from h5i_tui.sandbox.paths import remove
+from h5i_tui.sandbox.overlays import Mounter, find_mounter
 from h5i_tui.sandbox.python_envs import editable_sources, environment_of
 from h5i_tui.sandbox.registries import Registries
-from h5i_tui.sandbox.tiers import Extras, bubblewrap_error, process_extras
+from h5i_tui.sandbox.tiers import Extras, process_extras
 from h5i_tui.sandbox.toolchain import Toolchain
 from h5i_tui.sandbox.upstream import Interceptor, ca_files
 from h5i_tui.settings.project import ProjectSettings
@@ -21,18 +19,6 @@ from h5i_tui.store.credentials import env_file_secrets
 from h5i_tui.store.repository import Repository
 
 _SHORTEST_SECRET = 8
-
-
-def has_overlays(scratch: Path) -> bool:
-    """Whether bubblewrap, the kernel and the file system that holds `scratch` all support them."""
-    trial = Path(mkdtemp(dir=scratch))
-    lower, upper, work = folders = [trial / name for name in ("lower", "upper", "work")]
-    for folder in folders:
-        folder.mkdir()
-    options = ("--overlay-src", lower, "--overlay", upper, work, trial)
-    error = bubblewrap_error(shutil.which("bwrap") or "bwrap", *options)
-    remove(trial)
-    return not error
 
 
 class Surroundings:
@@ -105,9 +91,9 @@ class Surroundings:
     def extras(self, tier: Tier) -> Extras:
         return process_extras() if tier == "process" else Extras(False, False)
 
-    def uses_overlays(self, tier: Tier) -> bool:
-        return tier == "supervised" and self._has_overlays
+    def mounter(self, tier: Tier) -> Mounter | None:
+        return self._mounter if tier == "supervised" else None
 
     @cached_property
-    def _has_overlays(self) -> bool:
-        return has_overlays(self.store.path)
+    def _mounter(self) -> Mounter | None:
+        return find_mounter(self.store.path)

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -97,11 +98,11 @@ def install_command(package: str) -> str:
     return command.removeprefix("sudo ") if os.geteuid() == 0 else command
 
 
-def bubblewrap_error(program: str, *options: str | Path) -> str:
+def bubblewrap_error(command: Sequence[str], *options: str | Path) -> str:
     """Why a trivial sandbox with these options does not start; empty when it does."""
     system = ("--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc")
     done = subprocess.run(
-        [program, *system, *options, "/bin/sh", "-c", ""],
+        [*command, *system, *options, "/bin/sh", "-c", ""],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
@@ -113,7 +114,7 @@ def bubblewrap_error(program: str, *options: str | Path) -> str:
 def _try_bubblewrap(program: str | None) -> Obstacle | None:
     if not program:
         return Obstacle("bubblewrap is not installed", f"Run: {install_command('bubblewrap')}")
-    if not (error := bubblewrap_error(program)):
+    if not (error := bubblewrap_error([program])):
         return None
     if _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
         return Obstacle(f"AppArmor stops bubblewrap ({error})", f"Run: {_APPARMOR_PROFILE}")

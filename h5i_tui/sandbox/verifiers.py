@@ -14,7 +14,8 @@ from h5i_tui.sandbox.bytecode import CACHE, lend_bytecode
 from h5i_tui.sandbox.checkout import Checkout, Notes
 from h5i_tui.sandbox.loans import Loan, is_dependency_folder
 from h5i_tui.sandbox.objects import GITLINK, ObjectStore, split
-from h5i_tui.sandbox.paths import is_plain_folder, remove, write_atomically
+from h5i_tui.sandbox.paths import is_plain_folder, remove
+from h5i_tui.store.files import write_whole
 from h5i_tui.store.locks import locked
 
 
@@ -62,7 +63,7 @@ class VerifierCheckout(Checkout):
     def release(self) -> None:
         """Only now is there a record, so what a killed worker left is never used again."""
         if self._contents:
-            write_atomically(self._record, marshal.dumps(vars(self._contents)))
+            write_whole(self._record, marshal.dumps(vars(self._contents)), sync=False)
 
     def _take_record(self) -> Contents | None:
         if not self._record.exists():

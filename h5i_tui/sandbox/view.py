@@ -10,6 +10,7 @@ from typing import NamedTuple
 from h5i_tui.sandbox.channels import channels_in
 from h5i_tui.sandbox.checkout import Checkout, folder_name
 from h5i_tui.sandbox.loans import PNPM_STORE, Loan, copy_loan
+from h5i_tui.sandbox.overlays import Mounter, Overlay, bubblewrap_for
 from h5i_tui.sandbox.paths import make_plain_folder, outermost, remove, vacate
 
 USER = "agent"
@@ -24,9 +25,8 @@ class Mount(NamedTuple):
     is_folder: bool = True
 
 
-def layer_of(checkout: Checkout, loan: Loan) -> Path:
-    """Where an overlay keeps one sandbox's writes to a loan."""
-    return checkout.directory / "layers" / loan.place / folder_name(loan.name) / "upper"
+def overlay_of(checkout: Checkout, loan: Loan) -> Overlay:
+    return Overlay(loan.layers, checkout.directory / "layers" / loan.place / folder_name(loan.name))
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class View:
     """The checkout, as seen inside."""
     home: Path
     loans: Sequence[Loan]
-    overlays: bool
+    mounter: Mounter | None
+    """Of overlays. With none, loans are copied."""
     readable: Sequence[Path]
     home_files: Mapping[str, Path]
     shared_files: Mapping[str, Path]
@@ -66,11 +67,12 @@ class View:
 
     def bubblewrap(self) -> list[str]:
         """Get the mount points ready, and return the command that builds this view."""
-        mounts = sorted(self._mounts(), key=lambda mount: len(mount.at.parts))
+        overlays = self._overlays()
+        mounts = sorted(self._mounts(overlays), key=lambda mount: len(mount.at.parts))
         self._clear_mount_points(mounts)
         user, group = self._identity()
         return [
-            shutil.which("bwrap") or "bwrap",
+            *bubblewrap_for(list(overlays.values()), self.mounter),
             *("--unshare-all", "--unshare-user", "--uid", str(user), "--gid", str(group)),
             *("--cap-drop", "ALL", "--die-with-parent", "--as-pid-1", "--hostname", "sandbox"),
             *(str(word) for mount in mounts for word in (*mount.options, mount.at)),
@@ -104,7 +106,7 @@ class View:
         return self.checkout.path if loan.place == "checkout" else self.checkout.home
 
     def _is_overlay(self, loan: Loan) -> bool:
-        return self.overlays and loan.layers[0].is_dir()
+        return bool(self.mounter) and loan.layers[0].is_dir()
 
     def _placeable_loans(self) -> Iterator[Loan]:
         """A candidate may have made a link or a file of the folder that a loan belongs in."""
@@ -116,7 +118,7 @@ class View:
                 make_plain_folder(root, parent)
                 yield loan
 
-    def _mounts(self) -> Iterator[Mount]:
+    def _mounts(self, overlays: Mapping[Path, Overlay]) -> Iterator[Mount]:
         yield Mount(Path("/proc"), ["--proc"])
         yield Mount(Path("/dev"), ["--dev"])
         yield Mount(Path("/tmp"), ["--tmpfs"])
@@ -124,10 +126,10 @@ class View:
         yield Mount(self.home, ["--bind", self.checkout.home])
         yield Mount(self.root, ["--bind", self.checkout.path])
         yield from self._accounts()
-        overlays = list(self._overlays())
-        yield from overlays
+        if self.mounter:
+            yield from (Mount(at, one.options(self.mounter)) for at, one in overlays.items())
         for path in outermost([*self.readable, *map(Path, _MACHINE)]):
-            if path.exists() and not any(path.is_relative_to(mount.at) for mount in overlays):
+            if path.exists() and not any(map(path.is_relative_to, overlays)):
                 yield Mount(path, ["--ro-bind", path], path.is_dir())
         for option, files in (("--ro-bind", self.home_files), ("--bind", self.shared_files)):
             for name, source in files.items():
@@ -144,14 +146,12 @@ class View:
         shown |= {self.home / name: source for name, source in self.home_files.items()}
         return channels_in(shown, self.programs).difference(self.sockets)
 
-    def _overlays(self) -> Iterator[Mount]:
-        for loan in filter(self._is_overlay, self._placeable_loans()):
-            upper = layer_of(self.checkout, loan)
-            for folder in (upper, upper.with_name("work")):
-                folder.mkdir(parents=True, exist_ok=True)
-            sources = [word for layer in loan.layers for word in ("--overlay-src", layer)]
-            root = self.root if loan.place == "checkout" else self.home
-            yield Mount(root / loan.name, [*sources, "--overlay", upper, upper.with_name("work")])
+    def _overlays(self) -> dict[Path, Overlay]:
+        roots = {"checkout": self.root, "home": self.home}
+        return {
+            roots[loan.place] / loan.name: overlay_of(self.checkout, loan)
+            for loan in filter(self._is_overlay, self._placeable_loans())
+        }
 
     def _identity(self) -> tuple[int, int]:
         # Postgres, Claude Code and others refuse to run as root.

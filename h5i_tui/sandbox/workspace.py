@@ -208,7 +208,7 @@ class Workspace:
             reporter.log("error", f"{error} It was only a guess, so the tests run anyway.")
         untouched = checkout.notes.matches == commit
         box = await self._sandbox(checkout, tier, "verify", Access(), stock, reporter)
-        if untouched and not box.view.overlays:
+        if untouched and not box.view.mounter:
             with anyio.CancelScope(shield=True):
                 await to_thread.run_sync(checkout.keep_copies, stock.loans)
         return box

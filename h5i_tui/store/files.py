@@ -5,14 +5,15 @@ import threading
 from pathlib import Path
 
 
-def write_whole(path: Path, text: str) -> None:
-    """A reader, or a restart after a crash, finds the old content or the new and never a part."""
+def write_whole(path: Path, content: str | bytes, *, sync: bool = True) -> None:
+    """Readers find the old content or the new, not a part; with `sync`, after a power cut too."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{path.name}.{threading.get_native_id()}.new")
-    with draft.open("w") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
+    with draft.open("wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
     draft.replace(path)
 
 

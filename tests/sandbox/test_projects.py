@@ -12,7 +12,7 @@ from h5i_tui.errors import SandboxError
 from h5i_tui.sandbox.tiers import process_extras
 from tests.support.package_index import PASSWORD, PackageIndex
 from tests.support.programs import require
-from tests.support.repos import commit, git
+from tests.support.repos import commit, git, make_repo
 from tests.support.sandboxes import Bench, all_tiers, confining_tiers, on_host, serving
 
 
@@ -63,6 +63,27 @@ async def test_an_editable_install_tests_the_candidate(repo, tier, place, monkey
 
     await bench.passes(candidate, "test $(show-app) = candidate")
     assert bench.changed(candidate) == ["src/app.py"]
+
+
+@pytest.mark.parametrize("bubblewrap", ["as installed", "before 0.11"])
+async def test_dependencies_are_lent_without_a_copy(tmp_path, bubblewrap, monkeypatch):
+    repo = make_repo(tmp_path / "a, b: c", {".h5i-tui.toml": 'setup = "echo 2 > node_modules/a"'})
+    on_host(repo, "mkdir node_modules; echo 1 | tee node_modules/a node_modules/b")
+    if bubblewrap == "before 0.11":
+        (older := tmp_path / "older/bwrap").parent.mkdir()
+        refuse = 'case "$*" in *--overlay*) echo "Unknown option" >&2; exit 1; esac'
+        older.write_text(f'#!/bin/sh\n{refuse}\nexec {require("bwrap")} "$@"\n')
+        older.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{older.parent}:{os.environ['PATH']}")
+    before = contents(repo / "node_modules")
+    bench = Bench(repo)
+
+    await bench.sh("echo 3 > node_modules/c")
+
+    assert (await bench.sh("cat node_modules/*")).output.split() == ["2", "1", "3"]
+    assert (await bench.sh("cat node_modules/*", "rival")).output.split() == ["2", "1"]
+    assert contents(repo / "node_modules") == before
+    assert list(bench.directory.rglob("b")) == []
 
 
 async def test_an_installed_copy_of_the_users_tree_is_never_tested(repo):
