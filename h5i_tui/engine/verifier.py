@@ -6,19 +6,20 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-import pygit2
+import anyio.to_thread
 
 from h5i_tui.engine.inputs import digest_inputs
+from h5i_tui.engine.sealed_tests import put_back, sealing_artifact
 from h5i_tui.engine.session import Session
 from h5i_tui.engine.steps import Request
 from h5i_tui.errors import BadInput, SandboxError
 from h5i_tui.model.logline import VERIFIER, LogKind
 from h5i_tui.model.records import Artifact, Verification, timestamp
+from h5i_tui.model.text import left_out
 
 TIMEOUT_SECONDS = 1800.0
 _HEAD, _TAIL = 4_000, 12_000
 _NO_PUNCTUATION = str.maketrans("", "", "-:.")
-_MACHINE = pygit2.Signature("h5i-tui", "h5i-tui@localhost")
 
 
 async def verify(
@@ -35,10 +36,10 @@ async def verify(
     argv = checked_command(command)
 
     async def check(key: str) -> Verification:
-        sealing = _sealing_artifact(session, artifact, sealed_from) if sealed_from else None
-        commit, sealed = (
-            _overlay(session, artifact, sealing) if sealing else (artifact.commit_oid, {})
-        )
+        commit, sealed = artifact.commit_oid, dict[str, Any]()
+        if sealed_from:
+            sealing = sealing_artifact(session, artifact, sealed_from)
+            commit, sealed = await anyio.to_thread.run_sync(put_back, session, artifact, sealing)
         result = Verification(
             id=f"ver-{artifact.id}-{timestamp(time.time()).translate(_NO_PUNCTUATION)}",
             submission_id=artifact.id,
@@ -131,60 +132,6 @@ class _Excerpt:
 
     def __str__(self) -> str:
         tail = "".join(self._tail)[-_TAIL:]
-        left_out = self._size - len(self._head) - len(tail)
-        gap = f"\n[{left_out:,} characters are left out]\n" if left_out else ""
+        missing = self._size - len(self._head) - len(tail)
+        gap = f"\n{left_out(missing)}\n" if missing else ""
         return self._head + gap + tail
-
-
-def _sealing_artifact(session: Session, candidate: Artifact, named: Artifact | str) -> Artifact:
-    state = session.state
-    sealing = (
-        named
-        if isinstance(named, Artifact)
-        else state.submissions.get(named) or state.latest_submission(named)
-    )
-    if sealing is None:
-        raise BadInput(
-            f"sealed_from={named!r} names no submission, nor an agent that has made one.",
-            remedy="Pass the artifact that holds the tests.",
-        )
-    if sealing.owner_agent == candidate.owner_agent:
-        raise BadInput(
-            f"{candidate.owner_agent} cannot seal the tests of its own candidate.",
-            remedy="Have another agent write the tests.",
-        )
-    return sealing
-
-
-def _overlay(
-    session: Session, candidate: Artifact, sealing: Artifact
-) -> tuple[str, dict[str, Any]]:
-    """The candidate with every path that the sealing artifact changed put back as it left it."""
-    opened = session.repository.open()
-    base, theirs, ours = (
-        opened[commit].peel(pygit2.Tree)
-        for commit in (session.state.base, sealing.commit_oid, candidate.commit_oid)
-    )
-    index = pygit2.Index()
-    index.read_tree(ours)
-    deltas = list(base.diff_to_tree(theirs).deltas)
-    overridden = []
-    for delta in deltas:
-        path, new = delta.new_file.path, delta.new_file
-        own = ours[path].id if path in ours else pygit2.Oid(hex="0" * 40)
-        if own not in (delta.old_file.id, new.id):
-            overridden.append(path)
-        if delta.status != pygit2.enums.DeltaStatus.DELETED:
-            index.add(pygit2.IndexEntry(path, new.id, new.mode))
-        elif path in index:
-            index.remove(path)
-    tree = index.write_tree(opened)
-    commit = opened.create_commit(
-        None, _MACHINE, _MACHINE, f"Seal from {sealing.id}", tree, [candidate.commit_oid]
-    )
-    return str(commit), {
-        "sealed_from": sealing.id,
-        "sealed_tree_oid": sealing.tree_oid,
-        "sealed_paths": tuple(dict.fromkeys(delta.new_file.path for delta in deltas)),
-        "sealed_overridden": tuple(overridden),
-    }
