@@ -34,12 +34,15 @@ async def medians(*actions, times):
     return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
 
-async def measure(scratch):
+def large_repo(scratch):
     files = {f"d{n % 100}/f{n}.txt": f"line {n}\n" * 400 for n in range(4900)}
     files |= {f"app/m{n}.py": MODULE for n in range(100)}
     repo = make_repo(scratch / "repo", {**files, "test_sum.py": SUITE})
     git(repo, "gc", "-q")
+    return repo
 
+
+async def measure(repo, scratch):
     async def add_worktree():
         git(repo, "worktree", "add", "-q", "--detach", tempfile.mkdtemp(dir=scratch))
 
@@ -53,15 +56,17 @@ async def measure(scratch):
             agents.append(await c.hire(f"a{len(agents)}", runtime="command", command=EDIT))
 
         async def work():
-            candidates.append(await agents[0].work("Edit"))
+            candidates.append(await agents[-1].work("Edit"))
 
         async def verify():
             assert (await c.verify(candidates.pop(), TESTS)).tests_passed
 
         first = await seconds(hire)
-        later, worktree = await medians(hire, add_worktree, times=3)
-        rows = [("first hire, with the base pack", first, worktree), ("hire", later, worktree)]
-        rows.append(("work turn", *await medians(work, times=9), worktree))
+        opening = await seconds(work)
+        worktree, hired, turn, next_turn = await medians(add_worktree, hire, work, work, times=7)
+        rows = [("first hire, with the base pack", first, worktree), ("hire", hired, worktree)]
+        rows.append(("the run's first turn, which looks at the toolchain", opening, worktree))
+        rows += [("an agent's first turn", turn, worktree), ("its next turn", next_turn, worktree)]
         await c.freeze()
         await test_on_host()
         cold = await seconds(verify)
@@ -70,11 +75,12 @@ async def measure(scratch):
     return rows
 
 
-async def megabytes_with_32_agents(scratch):
-    """On a small repository: checkouts are on disk, and 32 large ones would take minutes."""
+async def megabytes_with_32_agents(repo):
+    """The most that this process has ever taken."""
     command = ["sh", "-c", f"sleep 3; {EDIT[2]}"]
-    async with Conductor(make_repo(scratch / "small", {"d0/f0.txt": ""}), "crowd") as c:
-        agents = [await c.hire(f"a{n}", runtime="command", command=command) for n in range(32)]
+    async with Conductor(repo, "crowd") as c:
+        hires = (c.hire(f"a{n}", runtime="command", command=command) for n in range(32))
+        agents = await asyncio.gather(*hires)
         await asyncio.gather(*(agent.work("Edit") for agent in agents))
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
@@ -85,8 +91,9 @@ if __name__ == "__main__":
             os.environ |= {f"GIT_{role}_NAME": "bench", f"GIT_{role}_EMAIL": "bench@example.org"}
         os.environ |= {"XDG_STATE_HOME": f"{folder}/state", "XDG_CONFIG_HOME": f"{folder}/config"}
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        repo = large_repo(Path(folder))
         print("| Measure | h5i-tui | Baseline | Ratio |\n|---|---|---|---|")
-        for title, ours, baseline in asyncio.run(measure(Path(folder))):
+        for title, ours, baseline in asyncio.run(measure(repo, Path(folder))):
             print(f"| {title} | {ours:.3f} s | {baseline:.3f} s | {ours / baseline:.2f}x |")
-        memory = asyncio.run(megabytes_with_32_agents(Path(folder)))
+        memory = asyncio.run(megabytes_with_32_agents(repo))
         print(f"\nOther baselines are one `git worktree add`. 32 agents at once: {memory:.0f} MB.")
