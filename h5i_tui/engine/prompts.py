@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from h5i_tui.model.records import Artifact, Review
 from h5i_tui.model.steps import Step
+from h5i_tui.model.text import cut
 
 _LONGEST_PATCH = 80_000
 _LONGEST_RECAP = 40_000
@@ -31,12 +32,6 @@ class Shown(NamedTuple):
 
 def paragraphs(*parts: str | None) -> str:
     return "\n\n".join(part.strip("\n") for part in parts if part) + "\n"
-
-
-def cut(text: str, longest: int) -> str:
-    if len(text) <= longest:
-        return text
-    return f"{text[:longest]}\n[{len(text) - longest:,} more characters are left out]"
 
 
 def _describe(shown: Shown, longest: int = _LONGEST_PATCH) -> str:

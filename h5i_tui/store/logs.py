@@ -16,6 +16,7 @@ import pygit2
 from h5i_tui.model.logline import LogKind, line_prefix
 from h5i_tui.model.names import H5I_LOG, JOURNAL_REFS, LOG_REFS
 from h5i_tui.model.secrets import Secrets
+from h5i_tui.model.text import left_out
 from h5i_tui.store.files import size_of
 from h5i_tui.store.locks import locked
 from h5i_tui.store.refs import add_to_ref, files_in, ref_lock
@@ -120,8 +121,7 @@ class LogWriter:
     def end_step(self, step: str) -> None:
         self._written.pop(step, None)
         if overflow := self._overflows.pop(step, None):
-            notice = f"[{overflow.left_out:,} characters of this step's output are left out here]"
-            self._put(overflow.tail[0][0], step, "info", notice)
+            self._put(overflow.tail[0][0], step, "info", left_out(overflow.left_out))
             for source, kind, text in overflow.tail:
                 self._put(source, step, kind, text)
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from h5i_tui.engine.ladder.bench import Side, open_bench
 from h5i_tui.errors import GitFailed
 from h5i_tui.store.git import git, git_bytes
 from h5i_tui.store.repository import Repository
+from h5i_tui.store.scratch import Side, open_scratch
 
 VERSIONS = ("base", "ours", "theirs", "resolved")
 SUFFIXES = re.compile(r"\.(py|rs|go|md|rst|jsx?|tsx?|json|ya?ml|toml|txt|mod)$")
@@ -52,9 +52,10 @@ def mined(clone, limit):
     merges = [line.split()[:3] for line in log.splitlines() if "noreply@github.com" not in line]
     random.Random(0).shuffle(merges)
     seen = set()
-    with open_bench(Repository.around(clone), merges[0][0] if merges else "HEAD") as bench:
+    repository = Repository.around(clone)
+    with open_scratch(repository, merges[0][0] if merges else repository.commit()) as scratch:
         for merge in merges:
-            for case in islice(_conflicts_of(bench, str(clone), *merge), PER_MERGE):
+            for case in islice(_conflicts_of(scratch, str(clone), *merge), PER_MERGE):
                 if (hunks := _conflict_hunks(case)) and hunks not in seen:
                     seen.add(hunks)
                     yield case
@@ -75,15 +76,17 @@ def _conflict_hunks(case):
     return tuple(re.findall(r"^<{7}.*?^>{7}", merge_file(case), re.MULTILINE | re.DOTALL))
 
 
-def _conflicts_of(bench, name, merge, ours, theirs):
+def _conflicts_of(scratch, name, merge, ours, theirs):
     try:
-        _, clashes = bench.merge(Side(ours, "ours"), Side(theirs, "theirs"))
+        _, clashes = scratch.merge(Side(ours, "ours"), Side(theirs, "theirs"))
     except GitFailed:  # Unrelated histories, or objects that the clone lacks.
         return
     for path, clash in clashes.items():
         if len(clash.versions) == 3 and SUFFIXES.search(path) and not GENERATED.search(path):
-            blobs = [*(entry.blob for entry in clash.versions.values()), f"{merge}:{path}"]
-            texts = [bench.read(blob).decode(errors="replace") for blob in blobs]
+            versions = [scratch.read(entry.blob) for entry in clash.versions.values()]
+            texts = [
+                one.decode(errors="replace") for one in (*versions, scratch.read_file(merge, path))
+            ]
             if all(map(_is_plain_text, texts)):
                 yield Case(f"{merge[:12]}:{path}", name, path, *texts)
 

@@ -51,5 +51,5 @@ def test_a_step_past_its_cap_keeps_its_start_and_its_end(repo, monkeypatch):
     for number in range(10, 100):
         log.write("a", "work/a#1", "out", str(number))
     log.end_step("work/a#1")
-    gap = "[258 characters of this step's output are left out here]"
+    gap = "[258 characters are left out]"
     assert texts(repo) == ["10", "11", gap, "98", "99"]

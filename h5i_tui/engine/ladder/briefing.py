@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from h5i_tui.engine.ladder.fusion import Standing
-from h5i_tui.engine.prompts import LEAVE_IT, cut, paragraphs
+from h5i_tui.engine.prompts import LEAVE_IT, paragraphs
 from h5i_tui.model.records import Artifact, Verification
+from h5i_tui.model.text import cut
 
 _LONGEST_CONFLICTS = 80_000
 _LONGEST_ACCOUNT = 4_000

@@ -11,15 +11,15 @@ from h5i_tui.engine import verifier
 from h5i_tui.engine.agent import Agent
 from h5i_tui.engine.candidates import Kept, keep, stamp
 from h5i_tui.engine.inputs import digest_inputs
-from h5i_tui.engine.ladder.bench import commit_tree, open_bench
 from h5i_tui.engine.ladder.briefing import briefing
 from h5i_tui.engine.ladder.fusion import MACHINE, Fusion, Standing
-from h5i_tui.engine.prompts import cut
 from h5i_tui.engine.session import Session
 from h5i_tui.engine.steps import Request
 from h5i_tui.errors import BadInput, MergeUnresolved
 from h5i_tui.model import events
 from h5i_tui.model.records import Artifact, Verification
+from h5i_tui.model.text import cut
+from h5i_tui.store.scratch import commit_tree, open_scratch
 
 _LONGEST_EXCERPT = 20_000
 _LONGEST_OUTPUT = 2_000
@@ -55,9 +55,9 @@ async def merge(
 
     async def climb(key: str) -> Artifact:
         base = session.state.base
-        scratch = session.repository.run_directory(session.run)
-        with open_bench(session.repository, base, within=scratch) as bench:
-            fusion = Fusion(bench, base)
+        directory = session.repository.run_directory(session.run)
+        with open_scratch(session.repository, base, within=directory) as scratch:
+            fusion = Fusion(scratch, base)
             return await _Climb(session, key, fusion, parts, integrator, tests, task).run()
 
     agent = integrator.id if integrator else None
@@ -71,11 +71,6 @@ def _check_request(
 ) -> None:
     if not parts:
         raise BadInput("There are no parts to merge.", remedy="Give at least one artifact.")
-    if strangers := [part for part in parts if not isinstance(part, Artifact)]:
-        raise BadInput(
-            f"A part to merge is a {type(strangers[0]).__name__}, not an artifact.",
-            remedy="Pass a list of what `await agent.work(...)` returned.",
-        )
     if integrator is not None and not isinstance(integrator, Agent):
         raise BadInput(f"{integrator!r} is not an agent.", remedy="Pass what `hire` returned.")
     if task and integrator is None:
@@ -111,17 +106,16 @@ class _Climb:
 
     async def _fuse(self) -> Kept:
         """The first two rungs. The commit may hold conflicts."""
-        fusion, bench = self.fusion, self.fusion.bench
+        fusion, scratch = self.fusion, self.fusion.scratch
         by_commit = {part.commit_oid: part for part in self.parts}
         # A part that another was built on adds nothing.
-        heads = await to_thread.run_sync(bench.git, "merge-base", "--independent", *by_commit)
+        heads = await to_thread.run_sync(scratch.git, "merge-base", "--independent", *by_commit)
         for commit, part in by_commit.items():
             if commit in heads:
                 await to_thread.run_sync(fusion.add, part)
                 self._record_files()
-        tree = f"{fusion.commit}^{{tree}}"
-        commit = await to_thread.run_sync(commit_tree, bench.path, tree, self._parents, MACHINE)
-        return await keep(self.session, bench.path, commit)
+        commit = commit_tree(scratch.path, fusion.commit, self._parents, MACHINE)
+        return await keep(self.session, scratch.path, commit)
 
     async def _integrate(self, agent: Agent, start: Kept, failure: Verification | None) -> Artifact:
         """The third rung: one turn for the conflicts, the failing tests and the task together."""
@@ -141,8 +135,7 @@ class _Climb:
             )
             summary = await sitting.say("work", prompt)
             store, snapshot = await sitting.seat.snapshot(self._parents, "Merge")
-            tree = f"{snapshot}^{{tree}}"
-            commit = await to_thread.run_sync(commit_tree, store, tree, self._parents, agent.id)
+            commit = commit_tree(store, snapshot, self._parents, agent.id)
             kept = await keep(self.session, store, commit)
             leftovers = await to_thread.run_sync(self._account_for, agent.id, kept.tree, failure)
             self._record_files()
@@ -159,7 +152,7 @@ class _Climb:
         """Note what the agent did to each file, and return those that it left in conflict."""
         fusion = self.fusion
         leftovers, conflicts = fusion.leftovers(tree), fusion.unresolved
-        changed = fusion.bench.changed(fusion.commit, tree)
+        changed = fusion.scratch.patches(fusion.commit, tree)
         for path in dict.fromkeys([*conflicts, *changed]):
             earlier = fusion.files.get(path) or Standing("git", "")
             if path in leftovers:
@@ -174,7 +167,7 @@ class _Climb:
                 earlier,
                 rung="unresolved" if path in leftovers else "agent",
                 reason=reason,
-                resolution=fusion.bench.diff(fusion.commit, tree, path),
+                resolution=changed.get(path, ""),
             )
         return leftovers
 

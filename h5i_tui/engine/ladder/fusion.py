@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, replace
 
-from h5i_tui.engine.ladder.bench import BASE, OURS, THEIRS, Bench, Clash, Side, commit_tree
 from h5i_tui.merge import Resolution, explain
 from h5i_tui.model.events import Rung
 from h5i_tui.model.records import Artifact
+from h5i_tui.store.scratch import BASE, OURS, THEIRS, Clash, Scratch, Side, commit_tree
 
 MACHINE = "merge"
 """The owner of a merge in which no agent had a hand."""
@@ -40,8 +40,8 @@ class Standing:
 class Fusion:
     """Conflicts that rules cannot settle stay in the tree, as git leaves them."""
 
-    def __init__(self, bench: Bench, base: str) -> None:
-        self.bench = bench
+    def __init__(self, scratch: Scratch, base: str) -> None:
+        self.scratch = scratch
         self.base = base
         self.commit = base
         self.parts: list[Artifact] = []
@@ -58,36 +58,37 @@ class Fusion:
         else:
             self.commit = part.commit_oid
         self.parts.append(part)
-        for path in self.bench.changed(before, self.commit):
+        for path in self.scratch.changed(before, self.commit):
             if path not in clashes:
                 self._note_clean(path, part)
 
     def _merge(self, part: Artifact) -> dict[str, Clash]:
-        bench, owners = self.bench, [one.owner_agent or MACHINE for one in self.parts]
+        scratch, owners = self.scratch, [one.owner_agent or MACHINE for one in self.parts]
         ours = Side(self.commit, "+".join(owners) if len(owners) < 3 else f"{len(owners)}-parts")
         theirs = Side(part.commit_oid, part.owner_agent or MACHINE)
-        marked, clashes = bench.merge(ours, theirs)
+        marked, clashes = scratch.merge(ours, theirs)
         self._follow_renames(marked)
-        answers = {path: by_rule(bench, marked, path, clash) for path, clash in clashes.items()}
+        answers = {path: by_rule(scratch, marked, path, clash) for path, clash in clashes.items()}
         texts = {path: one.text for path, one in answers.items() if one.text is not None}
-        tree = bench.replace(marked, {path: _bytes(text) for path, text in texts.items()})
+        tree = scratch.replace(marked, {path: _bytes(text) for path, text in texts.items()})
+        patches = scratch.patches(marked, tree)
         for path, clash in clashes.items():
             earlier = self.files.get(path) or Standing("git", "", parts=tuple(self.parts))
             is_settled = path in texts and earlier.rung != "unresolved"
             self.files[path] = Standing(
                 "resolve" if is_settled else "unresolved",
                 earlier.reason if earlier.rung == "unresolved" else answers[path].reason,
-                earlier.conflict + _hunks(bench.conflict(clash, ours, theirs)),
-                earlier.resolution + bench.diff(marked, tree, path) + "\n" if is_settled else "",
+                earlier.conflict + _hunks(scratch.conflict(clash, ours, theirs)),
+                earlier.resolution + patches.get(path, "") + "\n" if is_settled else "",
                 (*earlier.parts, part),
             )
-        self.commit = commit_tree(bench.path, tree, [ours.commit, theirs.commit], MACHINE)
+        self.commit = commit_tree(scratch.path, tree, [ours.commit, theirs.commit], MACHINE)
         return clashes
 
     def _follow_renames(self, tree: str) -> None:
         if all(one.rung == "git" for one in self.files.values()):
             return
-        for old, new in self.bench.renames(self.commit, tree).items():
+        for old, new in self.scratch.renames(self.commit, tree).items():
             if old in self.files:
                 self.files[new] = self.files.pop(old)
 
@@ -101,24 +102,24 @@ class Fusion:
     def leftovers(self, tree: str) -> list[str]:
         """Files of the integrator's tree that still hold a conflict."""
         unresolved = self.unresolved
-        paths = dict.fromkeys([*unresolved, *self.bench.changed(self.commit, tree)])
+        paths = dict.fromkeys([*unresolved, *self.scratch.changed(self.commit, tree)])
         return [path for path in paths if self._is_left_over(tree, path, path in unresolved)]
 
     def _is_left_over(self, tree: str, path: str, was_unresolved: bool) -> bool:
-        content = self.bench.read(f"{tree}:{path}")
+        content = self.scratch.read_file(tree, path)
         if was_unresolved and _SET_ASIDE.search(path):
-            return self.bench.entry(tree, path) is not None
+            return self.scratch.entry(tree, path) is not None
         for pattern in (_MARKER, _DIVIDER) if was_unresolved else (_MARKER,):
             # A file may show markers on purpose, as a manual or a test's data does.
             if lines := set(pattern.findall(content)):
                 for part in self.parts:
-                    lines -= set(pattern.findall(self.bench.read(f"{part.commit_oid}:{path}")))
+                    lines -= set(pattern.findall(self.scratch.read_file(part.commit_oid, path)))
             if lines:
                 return True
         return False
 
 
-def by_rule(bench: Bench, marked: str, path: str, clash: Clash) -> Resolution:
+def by_rule(scratch: Scratch, marked: str, path: str, clash: Clash) -> Resolution:
     """The second rung, which takes only lines in conflict in a text file that the base has."""
     if other := [kind for kind in clash.kinds if kind != "contents"]:
         return Resolution(None, _KINDS.get(other[0], other[0]))
@@ -129,10 +130,10 @@ def by_rule(bench: Bench, marked: str, path: str, clash: Clash) -> Resolution:
         return Resolution(
             None, f"added on both sides with different {'modes' if same else 'contents'}"
         )
-    if not _MARKER.search(bench.read(f"{marked}:{path}")):
+    if not _MARKER.search(scratch.read_file(marked, path)):
         return Resolution(None, "changed on both sides, and not to be merged by line")
     base, ours, theirs = (
-        bench.read(clash.versions[stage].blob).decode(errors="surrogateescape")
+        scratch.read(clash.versions[stage].blob).decode(errors="surrogateescape")
         for stage in (BASE, OURS, THEIRS)
     )
     return explain(base, ours, theirs, path)
