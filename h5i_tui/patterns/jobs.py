@@ -80,6 +80,8 @@ class _Work:
         self._repaired: set[str] = set()
         self._edits_taken: set[str] = set()
         self._branch = job.branch
+        self._command = job.verify_argv
+        """The latest that tested anything, which a person may have given with `verify --cmd`."""
         self._landed_tree: str | None = None
         self._amendment: str | None = None
 
@@ -108,7 +110,10 @@ class _Work:
 
     async def take_up(self, amendment: str) -> None:
         """Bring in people's own edits, then have every author work the amendment in."""
-        submitted = [one for one in (await self._c.status()).submissions if one.submitted_by]
+        run = await self._c.status()
+        if run.verifications:
+            self._command = run.verifications[-1].command
+        submitted = [one for one in run.submissions if one.submitted_by]
         edits = {one.owner_agent: one for one in submitted if one.id not in self._edits_taken}
         self._edits_taken.update(one.id for one in submitted)
         if edits and self._job.pattern == "split":
@@ -146,7 +151,8 @@ class _Work:
             name, verdict = await self._choose(names)
             if self._job.landing == "none" or await self._is_amended():
                 return
-            if self._job.landing == "apply":
+            # Only the job's own command may land work that nobody has seen.
+            if self._job.landing == "apply" and self._command == self._job.verify_argv:
                 if not verdict.can_auto_apply:
                     raise self._needs_a_person(verdict)
                 await self._land(name)
@@ -179,7 +185,7 @@ class _Work:
 
     async def _test(self, names: Iterable[str]) -> dict[str, Verification]:
         """The verifications of those that fail."""
-        if (argv := self._job.verify_argv) is None:
+        if (argv := self._command) is None:
             return {}
         owners = {self._latest[name].id: name for name in names}
         candidates = [self._latest[name] for name in owners.values()]

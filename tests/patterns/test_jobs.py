@@ -5,7 +5,7 @@ import pytest
 
 from h5i_tui import ApplyRefused, BadInput, Conductor, OrchestraError, RunStopped
 from h5i_tui.control.gates import answer
-from h5i_tui.control.runs import Repository, record
+from h5i_tui.control.runs import Repository, open_run
 from h5i_tui.engine.directions import Directions, directed
 from h5i_tui.engine.errand import Errand
 from h5i_tui.model.events import TaskAmended
@@ -53,7 +53,8 @@ def answers(*decisions):
 
 
 def amend(project, text):
-    record(Repository.around(project), "trial", TaskAmended(by="tester", text=text))
+    with open_run(Repository.around(project), "trial") as opened:
+        opened.record(TaskAmended(by="tester", text=text))
 
 
 def landed(project, branch="main"):
