@@ -34,6 +34,7 @@ from h5i_tui.model.records import (
     Verdict,
     Verification,
 )
+from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import FOLLOW_UP
 from h5i_tui.store.repository import Repository
 
@@ -177,10 +178,14 @@ class Conductor(Durable):
         uses = tuple(state.produced_by[one] for one in state.submissions)
 
         async def snapshot(_: str) -> Run:
-            return self._session.state.run_record().model_copy(update={"phase": "sealed_submit"})
+            return _without_output(self._session.state).model_copy(
+                update={"phase": "sealed_submit"}
+            )
 
-        request = Request("freeze", "freeze", uses=uses)
-        return await self._session.steps.perform(request, Run, snapshot)
+        frozen = await self._session.steps.perform(
+            Request("freeze", "freeze", uses=uses), Run, snapshot
+        )
+        return _with_output(frozen, self._session.state)
 
     async def verify(
         self,
@@ -247,7 +252,8 @@ class Conductor(Durable):
                 )
             return Result(verdict.to_payload())
 
-        evidence = [(state.verification_of(one) or one).id for one in state.submissions.values()]
+        checks = {check.tree_oid: check for check in state.verifications.values()}
+        evidence = [checks.get(one.tree_oid, one).id for one in state.submissions.values()]
         uses = tuple(state.produced_by[one] for one in evidence)
         result = await session.steps.run(Request("judge", "judge", uses=uses), decide)
         return Verdict.model_validate(result.value)
@@ -284,9 +290,8 @@ class Conductor(Durable):
     # What the score sees
 
     async def status(self) -> Run:
-        return Run.model_validate(
-            await self._observe("status", lambda: self._session.state.run_record())
-        )
+        seen = await self._observe("status", lambda: _without_output(self._session.state))
+        return _with_output(Run.model_validate(seen), self._session.state)
 
     async def compare(self) -> list[CompareRow]:
         rows = await self._observe("compare", lambda: self._session.state.compare_rows())
@@ -328,6 +333,18 @@ class Conductor(Durable):
         session = self._session
         old = since.commit_oid if since else session.state.base
         return await anyio.to_thread.run_sync(patch, session.repository, old, artifact.commit_oid)
+
+
+def _without_output(state: RunState) -> Run:
+    """The run as it is recorded. The tests' output is most of it, and is in the journal already."""
+    run = state.run_record()
+    checks = tuple(check.model_copy(update={"output": ""}) for check in run.verifications)
+    return run.model_copy(update={"verifications": checks})
+
+
+def _with_output(run: Run, state: RunState) -> Run:
+    checks = tuple(state.verifications.get(check.id, check) for check in run.verifications)
+    return run.model_copy(update={"verifications": checks})
 
 
 def _checked_verdict(decided: object) -> Verdict:

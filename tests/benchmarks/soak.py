@@ -31,6 +31,10 @@ if [ "$H5I_TURN" = review ]; then echo "REQUEST CHANGES: go on"; exit; fi
 echo "A line from $H5I_AGENT" >> "$1"
 echo "Added a line."
 """
+HEADING = (
+    "| Minute | RSS | CPU so far | Open files | Threads | Processes | Packs | .git | Checkouts "
+    "| Steps | Then |"
+)
 SETTINGS = "[budget]\nseconds = 1_000_000\ncost_usd = 1_000_000\n"
 
 
@@ -99,6 +103,7 @@ class Soak:
         assert status["state"] == "running", status["state"]
         return [
             f"{worker.memory_info().rss / 1e6:.0f} MB",
+            f"{sum(worker.cpu_times()[:4]):.0f} s",
             worker.num_fds(),
             worker.num_threads(),
             len(worker.children(recursive=True)),
@@ -116,8 +121,7 @@ def megabytes(directory):
 
 
 def watch(soak, minutes):
-    titles = ("RSS", "Open files", "Threads", "Processes", "Packs", ".git", "Checkouts", "Steps")
-    print(f"| Minute | {' | '.join(titles)} | Then |\n{'|---' * (len(titles) + 2)}|")
+    print(f"{HEADING}\n{'|---' * (HEADING.count('|') - 1)}|")
     began = time.monotonic()
     actions = {1: ("say, pause, resume", soak.steer), 2: ("SIGKILL, resume", soak.kill_and_resume)}
     for row in range(1, ROWS + 1):
