@@ -1,226 +1,287 @@
 """Any agent that speaks the Agent Client Protocol (version 1) on its standard streams."""
 
 import json
+from typing import ClassVar
 
 from h5i_tui.errors import TurnFailed, suggest
 from h5i_tui.model.budget import Spend
+from h5i_tui.runtimes.acp_accounts import quota_resets, read_tokens
+from h5i_tui.runtimes.acp_transcript import Transcript
 from h5i_tui.runtimes.channel import CLIENT, Refusal
-from h5i_tui.runtimes.failures import ConversationGone
-from h5i_tui.runtimes.instructions import project_instructions
-from h5i_tui.runtimes.session import Agent, Session, describe_call
-from h5i_tui.runtimes.streams import Json, count, figure, parse_object, string, table, tables
-from h5i_tui.runtimes.turn import Turn, TurnHost
+from h5i_tui.runtimes.failures import ConversationGone, Overloaded, Setback, UsageLimit
+from h5i_tui.runtimes.fields import Json, figure, parse_object, string, table, tables
+from h5i_tui.runtimes.session import Agent, Session
+from h5i_tui.runtimes.turn import Delivered, Message, Turn, TurnHost
+from h5i_tui.runtimes.wire import ApiError
 from h5i_tui.sandbox.access import Box
 
 _VERSION = 1
-_AUTHENTICATION_REQUIRED = -32000
+_CAPABILITIES: Json = {"session": {"tokenUsage": {}, "notices": {}}}
+_AUTHENTICATION_REQUIRED, _QUOTA_EXCEEDED, _OVERLOADED = -32000, -32003, -32004
+_STATUS_OF = {_AUTHENTICATION_REQUIRED: 401, _QUOTA_EXCEEDED: 429, _OVERLOADED: 503}
+_GO_ON = "You were stopped only to be given this. Go on with your task."
 
 
 class AcpSession(Session):
-    instruction_files: tuple[str, ...] = ("AGENTS.md", "CLAUDE.md")
+    starts_with_effort: ClassVar[bool] = False
+    """The effort is in the program's settings, since it offers no option for it."""
 
     def __init__(self, agent: Agent, turn: Turn, box: Box, host: TurnHost) -> None:
         super().__init__(agent, turn, box, host)
-        self._instructions = project_instructions(box.checkout, self.instruction_files)
-        earlier = parse_object(turn.conversation or "") or {}
+        earlier = parse_object(turn.conversation or "")
         self._session = string(earlier.get("session"))
         self._cost_before = figure(earlier.get("cost")) if self._session else 0.0
         """The agent reports its cost over the whole conversation. None after a killed turn."""
         self._cost: float | None = None
         self._model = turn.model
+        self._abilities: Json = {}
+        self._transcript = Transcript(self.log)
         self._prompt_request: int | None = None
-        self._said: list[str] = []
-        self._unlogged: list[str] = []
-        self._calls: dict[str, Json] = {}
-        self._failed_requests = 0
-        self._last_error: tuple[str, int] | None = None
-
-    def arguments(self) -> list[str]:
-        return []
-
-    def environment(self) -> dict[str, str]:
-        return {}
+        self._is_cancelled = False
+        self._counts_each_request = False
+        self._unsent: list[Message] = []
+        self._unread: list[Message] = []
+        self._permission_requests: list[object] = []
+        self._error_notice = ""
+        self._errors: list[ApiError] = []
+        """The model requests that have failed since one last succeeded."""
+        self._last_error: ApiError | None = None
+        self._was_answered = False
+        """These two cover the requests since the prompt, or since the last tool call."""
 
     async def converse(self) -> str:
-        hello = {
-            "protocolVersion": _VERSION,
-            "clientInfo": CLIENT,
-            "clientCapabilities": {"session": {"tokenUsage": {}}},
-        }
-        greeting = await self.channel.call("initialize", hello)
-        if (version := greeting.get("protocolVersion")) != _VERSION:
-            raise self.failure(f"it speaks version {version} of the protocol, not {_VERSION}")
-        abilities = table(greeting, "agentCapabilities")
         try:
-            await self._choose_model_and_effort(await self._open_session(abilities))
-            self._remember_with_cost(None)
-            preface = "" if self.turn.conversation else self._instructions
-            blocks = [{"type": "text", "text": text} for text in (preface, self.prompt) if text]
-            self.prompted = True
-            self._prompt_request = await self.channel.request(
-                "session/prompt", {"sessionId": self._session, "prompt": blocks}
-            )
-            stop = (await self._prompt_result()).get("stopReason")
+            await self._initialize()
+            await self._choose_model_and_effort(await self._open_session())
+            self.tasks.start_soon(self.relay_messages, self._keep_for_a_pause)
+            stop = await self._ask("" if self.turn.conversation else self.instructions, self.prompt)
+            while self._unsent:
+                self._unread, self._unsent = self._unread + self._unsent, []
+                stop = await self._ask(*(message.text for message in self._unread), _GO_ON)
         except Refusal as refusal:
-            status = 401 if refusal.code == _AUTHENTICATION_REQUIRED else 0
-            raise self.failure(*self._last_error or (str(refusal), status)) from None
-        if stop != "end_turn":
-            raise self.failure(f"it stopped early ({stop})")
-        return "".join(self._said)
+            raise await self._cause(refusal) from None
+        finally:
+            self._settle_cost()
+        return self._reply(stop)
 
     async def interrupt(self) -> None:
         if self._prompt_request is not None:
-            await self.channel.notify("session/cancel", {"sessionId": self._session})
+            await self._cancel()
             await self._prompt_result()
+            self._settle_cost()
 
-    def response_ended(self, status: int, detail: str) -> None:
-        """The protocol has no word for a failed request, so the proxy's view is all there is."""
-        self._last_error = (detail, status) if status >= 400 else None
-        self._failed_requests = self._failed_requests + 1 if status >= 400 else 0
-        if status in (401, 429) or status >= 500:
-            self.request_failed(status, detail, self._failed_requests)
+    # Opening
 
-    async def _open_session(self, abilities: Json) -> Json:
+    async def _initialize(self) -> None:
+        hello = {"protocolVersion": _VERSION, "clientInfo": CLIENT}
+        greeting = await self.channel.call(
+            "initialize", hello | {"clientCapabilities": _CAPABILITIES}
+        )
+        if (version := greeting.get("protocolVersion")) != _VERSION:
+            raise self.failure(f"it speaks version {version} of the protocol, not {_VERSION}")
+        self._abilities = table(greeting, "agentCapabilities")
+
+    async def _open_session(self) -> Json:
         place: Json = {"cwd": self.box.checkout_inside, "mcpServers": []}
         if not self.turn.conversation:
             opened = await self.channel.call("session/new", place)
             self._session = string(opened.get("sessionId"))
             return opened
-        resumes = "resume" in table(abilities, "sessionCapabilities")
-        if not (resumes or abilities.get("loadSession")):
+        resumes = table(self._abilities, "sessionCapabilities").get("resume") is not None
+        if not (resumes or self._abilities.get("loadSession")):
             raise ConversationGone
+        method = "session/resume" if resumes else "session/load"
         try:
-            return await self.channel.call(
-                "session/resume" if resumes else "session/load",
-                {**place, "sessionId": self._session},
-            )
-        except Refusal:
+            return await self.channel.call(method, {**place, "sessionId": self._session})
+        except Refusal as refusal:
+            if refusal.code in _STATUS_OF:
+                raise
             raise ConversationGone from None
 
     async def _choose_model_and_effort(self, opened: Json) -> None:
-        options = tables(opened.get("configOptions"))
-        for category, wanted in (("model", self.turn.model), ("thought_level", self.turn.effort)):
-            option = next((each for each in options if each.get("category") == category), None)
-            if option and wanted:
-                choice = {"configId": option.get("id"), "value": self._choice(option, wanted)}
-                changed = await self.channel.call(
-                    "session/set_config_option", {"sessionId": self._session, **choice}
-                )
-                options = tables(changed.get("configOptions"))  # Efforts depend on the model.
-            elif category == "model" and wanted:
-                choice = {"sessionId": self._session, "modelId": wanted}
-                await self.channel.call("session/set_model", choice)
-            elif category == "model" and option:
-                self._model = string(option.get("currentValue"))
-            elif wanted:
-                self.log("info", f"{self.agent.title} has no effort setting for this model.")
+        model, effort = self.turn.model, None if self.starts_with_effort else self.turn.effort
+        if option := _option(opened, "model"):
+            opened = await self._choose(option, model) if model else opened
+            self._model = model or string(option.get("currentValue"))
+        elif model:  # The protocol's older way, which Gemini CLI still has.
+            choice = {"sessionId": self._session, "modelId": model}
+            await self.channel.call("session/set_model", choice)
+        if effort and (option := _option(opened, "thought_level")):
+            await self._choose(option, effort)
+        elif effort:
+            self.log.write("info", f"{self.agent.title} has no effort setting for this model.")
 
-    def _choice(self, option: Json, wanted: str) -> str:
+    async def _choose(self, option: Json, wanted: str) -> Json:
+        """Gives the options as they are afterwards, since the efforts depend on the model."""
         entries = tables(option.get("options"))
         entries += [entry for group in entries for entry in tables(group.get("options"))]
         values = [entry["value"] for entry in entries if isinstance(entry.get("value"), str)]
-        matching = [value for value in values if value.endswith(f"/{wanted}")]
-        if wanted in values or len(matching) == 1:
-            return wanted if wanted in values else str(matching[0])
-        raise TurnFailed(
-            f"{self.agent.title} offers no {option.get('id')} {wanted!r}.",
-            remedy=suggest(wanted, values),
-        )
+        matching = [wanted] if wanted in values else [x for x in values if x.endswith(f"/{wanted}")]
+        if len(matching) != 1:
+            raise TurnFailed(
+                f"{self.agent.title} offers no {option.get('id')} {wanted!r}.",
+                remedy=suggest(wanted, values),
+            )
+        choice = {"sessionId": self._session, "configId": option.get("id"), "value": matching[0]}
+        return await self.channel.call("session/set_config_option", choice)
+
+    # Prompting
+
+    async def _ask(self, *texts: str) -> object:
+        """Gives the reason why the agent stopped."""
+        self._transcript.begin_prompt()
+        self.prompted, self._is_cancelled = True, False
+        self._last_error, self._was_answered, self._error_notice = None, False, ""
+        blocks = [{"type": "text", "text": text} for text in texts if text]
+        prompt = {"sessionId": self._session, "prompt": blocks}
+        self._prompt_request = await self.channel.request("session/prompt", prompt)
+        return (await self._prompt_result()).get("stopReason")
 
     async def _prompt_result(self) -> Json:
         assert self._prompt_request is not None
         try:
             result = await self.channel.result_of(self._prompt_request)
+        except Refusal:
+            if not self._is_cancelled:  # Some agents report a cancelled request as an error.
+                raise
+            result = {}
         finally:
-            self._log_text()
-        if not self.meter.agent.total.tokens:
-            self.meter.agent.record("turn", _spend(table(result, "usage")), self._model)
-        if self._cost is not None:
-            if self._cost_before is not None and self._cost > self._cost_before:
-                counts = self.meter.agent.total[:4]
-                self.meter.agent.settle(Spend(*counts, self._cost - self._cost_before), self._model)
-            self._remember_with_cost(self._cost)
+            self._transcript.flush()
+        self._prompt_request = None
+        if not self._counts_each_request:
+            self.meter.agent.record(object(), read_tokens(table(result, "usage")), self._model)
         return result
+
+    async def _keep_for_a_pause(self, message: Message) -> None:
+        """A prompt cannot be added to. It is cancelled between tool calls, and another follows."""
+        self._unsent.append(message)
+
+    async def _cancel(self) -> None:
+        self._is_cancelled = True
+        await self.channel.notify("session/cancel", {"sessionId": self._session})
+        while self._permission_requests:
+            self.withdraw(number := self._permission_requests.pop())
+            await self.channel.answer(number, {"outcome": {"outcome": "cancelled"}})
+
+    def _settle_cost(self) -> None:
+        if self._cost is None or self._prompt_request is not None:
+            return
+        if self._cost_before is not None and self._cost > self._cost_before:
+            counts = self.meter.agent.total[:4]
+            self.meter.agent.settle(Spend(*counts, self._cost - self._cost_before), self._model)
+        self._remember_with_cost(self._cost)
 
     def _remember_with_cost(self, cost: float | None) -> None:
         self.remember(json.dumps({"session": self._session, "cost": cost}))
+
+    # Failing
+
+    def proxy_saw(self, error: ApiError | None) -> None:
+        """The protocol has no word for a failed request, so the proxy's view is all there is."""
+        if error is None:
+            self._errors.clear()
+            self._was_answered = True
+            return
+        self._errors.append(error)
+        self._last_error = error
+        if error.resets_at:
+            self.stop(UsageLimit(self.failure(error.detail, error.status), error.resets_at))
+        elif error.status in (401, 429) or error.status >= 500:
+            self.request_failed(error.status, error.detail, len(self._errors))
+
+    def _reply(self, stop: object) -> str:
+        reply, error = self._transcript.reply, self._last_error
+        # Some agents word an error as their answer. One beside a real answer is a side request's.
+        if error and (not self._was_answered or (error.detail and error.detail in reply)):
+            raise self.failure(error.detail, error.status)
+        if self._error_notice and not reply.strip():
+            raise self.failure(self._error_notice)
+        if stop != "end_turn":
+            raise self.failure(f"it stopped early ({stop})")
+        if self._transcript.is_empty:
+            raise self.failure("its model gave no answer")
+        return reply
+
+    async def _cause(self, refusal: Refusal) -> TurnFailed | Setback:
+        if self._errors:
+            return self.failure(self._errors[-1].detail, self._errors[-1].status)
+        is_http = 400 <= refusal.code < 600  # As Gemini CLI's are.
+        failure = self.failure(
+            str(refusal), refusal.code if is_http else _STATUS_OF.get(refusal.code, 0)
+        )
+        if refusal.code == _QUOTA_EXCEEDED and self._abilities.get("quota") is not None:
+            resets_at = quota_resets(await self.channel.call("quota/status", {}))
+            return UsageLimit(failure, resets_at) if resets_at else failure
+        return Overloaded(failure) if refusal.code == _OVERLOADED else failure
+
+    # The agent's side
 
     def handle(self, message: Json) -> None:
         params = table(message, "params")
         match message:
             case {"method": "session/request_permission", "id": number}:
-                self._log_text()
-                self.tasks.start_soon(self._decide, number, params)
+                call = table(params, "toolCall")
+                self._transcript.add_call(call | {"status": None})
+                action = self._transcript.describe(call.get("toolCallId"))
+                self._permission_requests.append(number)
+                self.tasks.start_soon(self._decide, number, action, tables(params.get("options")))
             case {"method": str(), "id": number}:
                 self.tasks.start_soon(self.channel.decline, number)
-            # Before the prompt, updates are the replayed history of a loaded conversation.
+            case {"method": "$/cancel_request"}:
+                self.withdraw(params.get("requestId"))
             case {"method": "session/update"} if self.prompted:
                 self._update(table(params, "update"))
 
     def _update(self, update: Json) -> None:
         match update:
-            case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
-                self._said.append(text)
-                lines, newline, rest = text.rpartition("\n")
-                if newline:
-                    self._unlogged.append(lines)
-                    self._log_text()
-                self._unlogged.append(rest)
-            case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": str()}:
+            case {"sessionUpdate": "agent_message_chunk"}:
+                self._transcript.add_text(update)
+                self._took_up_prompt()
+            case {"sessionUpdate": "tool_call" | "tool_call_update"}:
                 self._tool_call(update)
             case {"sessionUpdate": "token_usage", "usage": dict(usage)}:
+                self._counts_each_request = True
                 model = string(update.get("model")) or self._model
-                self.meter.agent.record(object(), _spend(usage), model)
+                self.meter.agent.record(object(), read_tokens(usage), model)
             case {"sessionUpdate": "usage_update", "cost": {"currency": "USD", "amount": amount}}:
                 self._cost = figure(amount)
+            case {"sessionUpdate": "notice", "title": str(title)}:
+                notice = f"{title} {string(update.get('description'))}".strip()
+                self.log.write("info", notice)
+                if update.get("severity") == "error":
+                    self._error_notice = notice
 
-    def _log_text(self) -> None:
-        self.log("text", "".join(self._unlogged))
-        self._unlogged.clear()
+    def _tool_call(self, update: Json) -> None:
+        self._transcript.add_call(update)
+        self._took_up_prompt()
+        if self._transcript.is_using_tools:
+            self._last_error, self._was_answered = None, False
+        elif self._unsent and not self._is_cancelled:
+            self._is_cancelled = True
+            self.tasks.start_soon(self._cancel)
 
-    def _tool_call(self, update: Json) -> Json:
-        """Updates carry only what changed. The arguments are whole once the call leaves pending."""
-        known = self._calls.get(name := string(update.get("toolCallId")), {})
-        call = self._calls[name] = known | {key: part for key, part in update.items() if part}
-        before, now = known.get("status", "pending"), call.get("status", "pending")
-        if not known:
-            self._log_text()
-            self._said.clear()  # The reply is what it says after its last tool call.
-        if before == "pending" and now != "pending":
-            self.log("tool", _describe(call))
-            self.count_tool_call(delegates="subagent_type" in table(call, "rawInput"))
-        if before != now and now in ("completed", "failed"):
-            self._log_outcome(call)
-            self._calls[name] = {"status": now}
-        return call
+    def _took_up_prompt(self) -> None:
+        """Only now is it in the conversation: an agent may forget a prompt whose request failed."""
+        self._remember_with_cost(None)
+        while self._unread:
+            self.host.emit(Delivered(self._unread.pop(0).id))
 
-    def _log_outcome(self, call: Json) -> None:
-        failed, content = call["status"] == "failed", tables(call.get("content"))
-        if call.get("kind") in ("edit", "delete", "move") and not failed:
-            paths = (string(place.get("path")) for place in tables(call.get("locations")) + content)
-            self.log("edit", "\n".join(map(self.relative, dict.fromkeys(filter(None, paths)))))
-        else:
-            texts = (string(table(part, "content").get("text")) for part in content)
-            self.log_output("\n".join(texts), failed=failed)
-
-    async def _decide(self, number: object, params: Json) -> None:
-        call = self._tool_call(table(params, "toolCall") | {"status": None})
-        wanted = "allow_once" if await self.permitted(_describe(call)) else "reject_once"
-        outcome: Json = {"outcome": "cancelled"}
-        for option in tables(params.get("options")):
-            if option.get("kind") == wanted:
-                outcome = {"outcome": "selected", "optionId": option.get("optionId")}
-        await self.channel.answer(number, {"outcome": outcome})
+    async def _decide(self, number: object, action: str, options: list[Json]) -> None:
+        allowed = await self.permitted(number, action)
+        if number not in self._permission_requests:
+            return
+        self._permission_requests.remove(number)
+        # Allowing for good would pass over later gates, so it is only for when there are none.
+        kinds = {
+            True: ["allow_once", *([] if self.agent.asks_permission else ["allow_always"])],
+            False: ["reject_once", "reject_always"],
+            None: [],
+        }[allowed]
+        offered = (one for kind in kinds for one in options if one.get("kind") == kind)
+        chosen = ({"outcome": "selected", "optionId": one.get("optionId")} for one in offered)
+        await self.channel.answer(number, {"outcome": next(chosen, {"outcome": "cancelled"})})
 
 
-def _describe(call: Json) -> str:
-    return describe_call(string(call.get("title")), table(call, "rawInput"))
-
-
-def _spend(usage: Json) -> Spend:
-    parts = ("inputTokens", "cachedReadTokens", "cachedWriteTokens", "outputTokens")
-    fresh, read, written, output = (count(usage, part) for part in parts)
-    # Agents differ on whether input includes the cache; their own total tells which.
-    if count(usage, "totalTokens") == fresh + output:
-        fresh = max(fresh - read - written, 0)
-    return Spend(fresh, read, written, output)
+def _option(state: Json, category: str) -> Json | None:
+    options = tables(state.get("configOptions"))
+    return next((option for option in options if option.get("category") == category), None)

@@ -1,19 +1,23 @@
 """A coding agent as a runtime: one process a turn, and another when that one meets a setback."""
 
+import json
 import time
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 
 import anyio
 
 from h5i_tui.errors import TurnFailed
 from h5i_tui.runtimes.failures import ConversationGone, Overloaded, UsageLimit
+from h5i_tui.runtimes.fields import Json
+from h5i_tui.runtimes.instructions import in_home
 from h5i_tui.runtimes.session import Agent, Session
-from h5i_tui.runtimes.setup import Setup
-from h5i_tui.runtimes.streams import Json
 from h5i_tui.runtimes.turn import Confided, Logged, Turn, TurnHost, Waiting
 from h5i_tui.sandbox.access import Access, Box
+from h5i_tui.sandbox.paths import vacate
 
 _PAUSES = (2, 4, 8, 16, 32)
 """The least seconds before each new try. A turn that needs more tries fails."""
@@ -24,17 +28,16 @@ _GO_ON = "This task was held up by the model's provider. Go on from where you st
 @dataclass(frozen=True)
 class AgentRuntime:
     agent: Agent
-    setup: Setup
     session: type[Session]
     reports_usage_live: bool
     scripted: bool = False
 
     @property
     def access(self) -> Access:
-        base, login = self.agent.launch.access, self.agent.login
+        agent, base, login = self.agent, self.agent.launch.access, self.agent.login
         return replace(
             base,
-            home_files={**self.setup.home_files, **self.session.home_files, **base.home_files},
+            home_files={**agent.setup.home_files, **in_home(agent.uncommitted), **base.home_files},
             shared_files=login.shared_files,
             hosts=(*base.hosts, *login.hosts),
             model_apis=login.apis,
@@ -46,14 +49,14 @@ class AgentRuntime:
 
     async def run(self, turn: Turn, box: Box | None, host: TurnHost) -> str:
         assert box is not None
-        model, effort = turn.model or self.setup.model, turn.effort or self.setup.effort
-        attempt = replace(turn, model=model, effort=effort)
+        setup = self.agent.setup
+        attempt = replace(turn, model=turn.model or setup.model, effort=turn.effort or setup.effort)
         pauses = iter(_PAUSES)
-        subscription, lent = self.agent.login.subscription, await self._lendable(host)
+        lent = await self._lend(host)
         while True:
             session = self.session(self.agent, attempt, box, host)
             try:
-                with subscription.placed(lent, box.home) if subscription else nullcontext():
+                with _placed(lent | session.settings_files(), box.home):
                     return await session.run()
             except ConversationGone:
                 host.emit(Logged("info", "The conversation is gone; a new one gets a recap."))
@@ -61,11 +64,9 @@ class AgentRuntime:
                 continue
             except (Overloaded, UsageLimit) as setback:
                 await _sit_out(setback, next(pauses, None), host)
-                lent = await self._lendable(host)
+                lent = await self._lend(host)
             except TurnFailed:
-                renewed = (
-                    await self._lendable(host, refused=True) if session.login_refused else lent
-                )
+                renewed = await self._lend(host, refused=True) if session.login_refused else lent
                 if renewed == lent or next(pauses, None) is None:
                     raise
                 host.emit(Logged("info", "The login had expired, and has been renewed."))
@@ -74,12 +75,26 @@ class AgentRuntime:
                 attempt, conversation=session.conversation, prompt=_GO_ON + turn.prompt
             )
 
-    async def _lendable(self, host: TurnHost, *, refused: bool = False) -> Json:
+    async def _lend(self, host: TurnHost, *, refused: bool = False) -> dict[str, Json]:
         if not (subscription := self.agent.login.subscription):
             return {}
-        lent = await subscription.fresh(self.agent.launch.program_on_host, refused=refused)
+        lent = await subscription.lend(self.agent.launch.program_on_host, refused=refused)
         host.emit(Confided(self.secrets))
         return lent
+
+
+@contextmanager
+def _placed(files: Mapping[str, Json], home: Path) -> Iterator[None]:
+    """Have the files in the agent's home for as long as it runs."""
+    try:
+        for name, content in files.items():
+            path = vacate(home, name)
+            path.touch(0o600)
+            path.write_text(json.dumps(content))
+        yield
+    finally:
+        for name in files:
+            vacate(home, name)
 
 
 async def _sit_out(setback: Overloaded | UsageLimit, pause: int | None, host: TurnHost) -> None:
@@ -93,7 +108,7 @@ async def _sit_out(setback: Overloaded | UsageLimit, pause: int | None, host: Tu
     if until > time.time() + _LONGEST_WAIT:
         raise setback.failure from None
     shown = datetime.fromtimestamp(until).astimezone().strftime("%a %H:%M %Z")
-    host.emit(Logged("info", f"The subscription's usage limit is reached; waiting until {shown}."))
+    host.emit(Logged("info", f"The usage limit is reached; waiting until {shown}."))
     host.emit(Waiting(until))
     try:
         while (left := until - time.time()) > 0:

@@ -9,7 +9,8 @@ from importlib.metadata import version
 import anyio
 from anyio.abc import Process
 
-from h5i_tui.runtimes.streams import Json, LineBuffer, parse_object
+from h5i_tui.runtimes.fields import Json, parse_object, table
+from h5i_tui.runtimes.streams import LineBuffer
 
 CLIENT = {"name": "h5i-tui", "version": version("h5i-tui")}
 LONGEST_MESSAGE = 32 << 20
@@ -23,8 +24,8 @@ class Refusal(Exception):
     """The program answered a request with an error."""
 
     def __init__(self, error: object) -> None:
-        fields = error if isinstance(error, dict) else {}
-        self.code = fields.get("code")
+        fields = table(error)
+        self.code = code if isinstance(code := fields.get("code"), int) else 0
         details = f" {json.dumps(fields['data'])}" if fields.get("data") else ""
         super().__init__(f"{fields.get('message', error)}{details}")
 
@@ -51,7 +52,7 @@ class Channel:
     async def handle_next(self) -> Json:
         while True:
             line = await self._next_line()
-            if (message := parse_object(line)) is not None:
+            if message := parse_object(line):
                 self._on_message(message)
                 return message
             if line.strip():
@@ -90,7 +91,7 @@ class Channel:
             message = await self.handle_next()
         if message.get("error") is not None:
             raise Refusal(message["error"])
-        return message["result"] if isinstance(message.get("result"), dict) else {}
+        return table(message, "result")
 
     async def call(self, method: str, params: Json) -> Json:
         return await self.result_of(await self.request(method, params))

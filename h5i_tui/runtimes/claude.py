@@ -5,15 +5,14 @@ from uuid import uuid4
 
 from h5i_tui.model.budget import Spend
 from h5i_tui.runtimes.failures import UNREACHABLE, ConversationGone, UsageLimit
-from h5i_tui.runtimes.instructions import project_instructions
+from h5i_tui.runtimes.fields import Json, count, figure, string, table, tables
 from h5i_tui.runtimes.pricing import price
-from h5i_tui.runtimes.session import Agent, Session, describe_call
-from h5i_tui.runtimes.streams import Json, count, figure, string, table, tables
+from h5i_tui.runtimes.session import Agent, Session
 from h5i_tui.runtimes.turn import Delivered, Message, Turn, TurnHost
-from h5i_tui.runtimes.wire import merge_usage, read_usage
+from h5i_tui.runtimes.turn_log import describe_call
+from h5i_tui.runtimes.wire import ApiError, merge_usage, read_usage
 from h5i_tui.sandbox.access import Box
 
-_INSTRUCTIONS = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md", ".claude/rules/*.md")
 _EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _DELEGATORS = ("Agent", "Task")
 
@@ -26,7 +25,8 @@ class ClaudeSession(Session):
         """People's messages that Claude has not yet taken up, by the id that it knows them by."""
         self._result: Json | None = None
         self._usage: dict[str, tuple[Json, str]] = {}
-        self._streaming = ""
+        self._streaming: dict[str, str] = {}
+        """The request that is being answered, by the tool call of the subagent that made it."""
         self._edits: dict[str, str] = {}
         self._limit_resets: float | None = None
         self._proxy_said = ""
@@ -40,7 +40,7 @@ class ClaudeSession(Session):
             "permission-prompt-tool": "stdio" if asks else None,
             "setting-sources": "user",  # Not the checkout's, whose hooks would run.
             "disallowed-tools": "AskUserQuestion,EnterWorktree,ScheduleWakeup,Workflow",
-            "append-system-prompt": project_instructions(self.box.checkout, _INSTRUCTIONS),
+            "append-system-prompt": self.instructions,
             "model": self.turn.model,
             "effort": self.turn.effort,
             "resume": self.turn.conversation,
@@ -57,10 +57,7 @@ class ClaudeSession(Session):
             "CLAUDE_CODE_DISABLE_CRON",
             "CLAUDE_CODE_FORWARD_SUBAGENT_TEXT",
         )
-        env = dict.fromkeys(switches, "1")
-        for api in self.agent.login.apis:
-            env["ANTHROPIC_BASE_URL"] = self.box.model_url(api.name)
-        return env
+        return dict.fromkeys(switches, "1")
 
     async def converse(self) -> str:
         await self._say(self._prompt_id, self.prompt)
@@ -72,12 +69,12 @@ class ClaudeSession(Session):
         return self._reply(self._result)
 
     async def interrupt(self) -> None:
-        request = {"subtype": "interrupt"}
+        request = {"subtype": "interrupt", "cancel_queued": True}  # Else a message starts a turn.
         await self.channel.send({"type": "control_request", "request_id": "1", "request": request})
         await self.channel.handle_until(lambda: self._result)
 
-    def response_ended(self, status: int, detail: str) -> None:
-        self._proxy_said = detail if status >= 400 else ""
+    def proxy_saw(self, error: ApiError | None) -> None:
+        self._proxy_said = error.detail if error else ""
 
     def _reply(self, result: Json) -> str:
         if not result.get("is_error"):  # Its `subtype` says "success" even after an API error.
@@ -104,13 +101,11 @@ class ClaudeSession(Session):
             case {"type": "system", "subtype": "init", "session_id": str(session)}:
                 self.remember(session)
             case {"type": "system", "subtype": "api_retry"}:
-                status = count(message, "error_status") or UNREACHABLE
-                detail = self._proxy_said or string(message.get("error"))
-                self.request_failed(status, detail, count(message, "attempt"))
+                self._retrying(message)
             case {"type": "command_lifecycle", "command_uuid": str(uuid), "state": state}:
                 self._receipt(uuid, state)
             case {"type": "stream_event", "event": dict(event)}:
-                self._stream_event(event)
+                self._stream_event(event, string(message.get("parent_tool_use_id")))
             case {"type": "assistant", "message": dict(answer)} if not message.get("error"):
                 self._answer(answer, by_subagent=bool(message.get("parent_tool_use_id")))
             case {"type": "user", "message": {"content": content}}:
@@ -118,12 +113,22 @@ class ClaudeSession(Session):
                     self._tool_result(block)
             case {"type": "control_request", "request_id": number, "request": dict(request)}:
                 self.tasks.start_soon(self._decide, number, request)
+            case {"type": "control_cancel_request", "request_id": number}:
+                self.withdraw(number)
             case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
                 rejected = limit.get("status") == "rejected" and not limit.get("isUsingOverage")
                 self._limit_resets = figure(limit.get("resetsAt")) if rejected else None
             case {"type": "result"}:
                 self._result = message
                 self._settle(table(message, "model_usage_since_last_result"))
+
+    def _retrying(self, notice: Json) -> None:
+        status = count(notice, "error_status") or UNREACHABLE
+        detail = self._proxy_said or string(notice.get("error"))
+        if resets_at := count(table(notice, "usage_limit"), "resets_at"):
+            self.stop(UsageLimit(self.failure(detail, status), resets_at))
+        else:
+            self.request_failed(status, detail, count(notice, "attempt"))
 
     def _receipt(self, uuid: str, state: object) -> None:
         if uuid == self._prompt_id and state == "started":
@@ -134,13 +139,13 @@ class ClaudeSession(Session):
                 self._result = None
                 self.host.emit(Delivered(message_id))
 
-    def _stream_event(self, event: Json) -> None:
+    def _stream_event(self, event: Json, parent: str) -> None:
         match event:
             case {"type": "message_start", "message": {"id": str(request)} as answer}:
-                self._streaming = request
+                self._streaming[parent] = request
                 self._record(request, answer)
             case {"type": "message_delta"}:
-                self._record(self._streaming, event)
+                self._record(self._streaming.get(parent, ""), event)
 
     def _record(self, request: str, report: Json) -> None:
         known, model = self._usage.get(request, ({}, string(report.get("model"))))
@@ -161,33 +166,33 @@ class ClaudeSession(Session):
         for block in tables(answer.get("content")):
             match block:
                 case {"type": "text", "text": str(text)}:
-                    self.log("text", f"(subagent) {text}" if by_subagent else text)
+                    self.log.said(text, by_subagent=by_subagent)
                 case {"type": "tool_use", "id": str(call), "name": str(tool), "input": dict(given)}:
                     self._tool_call(call, tool, given)
 
     def _tool_call(self, call: str, tool: str, given: Json) -> None:
-        path = self.relative(string(given.get("file_path") or given.get("notebook_path")))
-        self.log("tool", f"{tool} {path}" if path else describe_call(tool, given))
+        path = self.log.relative(given.get("file_path") or given.get("notebook_path"))
         if tool in _EDITORS:
             self._edits[call] = path
-        self.count_tool_call(delegates=tool in _DELEGATORS)
+        description = f"{tool} {path}" if path else describe_call(tool, given)
+        self.log.called(description, delegates=tool in _DELEGATORS)
 
     def _tool_result(self, block: Json) -> None:
         if block.get("type") != "tool_result":
             return
         failed, content = bool(block.get("is_error")), block.get("content")
         if (path := self._edits.pop(string(block.get("tool_use_id")), "")) and not failed:
-            self.log("edit", path)
+            self.log.edited(path)
         else:
             parts = (string(part.get("text")) for part in tables(content))
-            self.log_output(string(content) or "\n".join(parts), failed=failed)
+            self.log.output(string(content) or "\n".join(parts), failed=failed)
 
     async def _decide(self, number: object, request: Json) -> None:
         response: Json = {"subtype": "error", "error": "This host does not offer that."}
         if request.get("subtype") == "can_use_tool":
             given = table(request, "input")
             decision: Json = {"behavior": "deny", "message": "The person in charge said no."}
-            if await self.permitted(describe_call(string(request.get("tool_name")), given)):
+            if await self.permitted(number, describe_call(string(request.get("tool_name")), given)):
                 decision = {"behavior": "allow", "updatedInput": given}
             response = {"subtype": "success", "response": decision}
         response["request_id"] = number

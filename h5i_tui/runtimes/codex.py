@@ -2,15 +2,14 @@
 
 from h5i_tui.runtimes.channel import CLIENT, Refusal
 from h5i_tui.runtimes.failures import UNREACHABLE, ConversationGone, Overloaded, UsageLimit
-from h5i_tui.runtimes.instructions import project_instructions
-from h5i_tui.runtimes.session import Agent, Session, describe_call
-from h5i_tui.runtimes.setup import STAND_IN_KEY
-from h5i_tui.runtimes.streams import Json, count, string, table, tables
+from h5i_tui.runtimes.fields import Json, count, string, table, tables
+from h5i_tui.runtimes.login import STAND_IN_KEY
+from h5i_tui.runtimes.session import Agent, Session
 from h5i_tui.runtimes.turn import Delivered, Message, Turn, TurnHost
+from h5i_tui.runtimes.turn_log import describe_call
 from h5i_tui.runtimes.wire import split_input
 from h5i_tui.sandbox.access import Box
 
-_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
 _SWITCHED_OFF = (
     *("plugins", "apps", "hooks", "goals", "unbounded_connection_retries"),
     "skill_mcp_dependency_install",  # A checkout's skill could name a server to start.
@@ -18,7 +17,9 @@ _SWITCHED_OFF = (
 )
 _OTHER_TOOLS = ("mcpToolCall", "dynamicToolCall", "collabAgentToolCall", "webSearch", "imageView")
 _STATUS_OF = {
+    "badRequest": 400,
     "unauthorized": 401,
+    "modelNotFound": 404,
     "rateLimitExceeded": 429,
     "usageLimitExceeded": 429,
     "internalServerError": 500,
@@ -29,13 +30,14 @@ _STATUS_OF = {
 class CodexSession(Session):
     def __init__(self, agent: Agent, turn: Turn, box: Box, host: TurnHost) -> None:
         super().__init__(agent, turn, box, host)
-        self._instructions = project_instructions(box.checkout, _INSTRUCTIONS)
         self._thread = self._turn_id = self._model = self._reply = ""
         self._ended: Json | None = None
         self._unread: set[str] = set()
         self._changes: dict[str, str] = {}
         self._failed_requests = 0
-        self._limit_resets = 0
+        self._full_until: dict[tuple[str, str], int] = {}
+        """By limit and window: when it resets if it is used up, else 0."""
+        self._partial_answers: list[str] = []
 
     def arguments(self) -> list[str]:
         return ["app-server", *(f"--config=features.{name}=false" for name in _SWITCHED_OFF)]
@@ -75,7 +77,7 @@ class CodexSession(Session):
             "model": self.turn.model,
             "approvalPolicy": "untrusted" if self.agent.asks_permission else "never",
             "sandbox": "danger-full-access",  # Its own sandbox would cut commands off our proxy.
-            "developerInstructions": self._instructions or None,
+            "developerInstructions": self.instructions or None,
             "config": self._config(),
         }
         if not self.turn.conversation:
@@ -112,8 +114,9 @@ class CodexSession(Session):
         error = table(ended, "error")
         detail = string(error.get("message")) or f"its turn ended as {ended.get('status')}"
         failure = self.failure(detail, _status(error))
-        if error.get("codexErrorInfo") == "usageLimitExceeded" and self._limit_resets:
-            return UsageLimit(failure, self._limit_resets)
+        resets_at = max(self._full_until.values(), default=0)
+        if error.get("codexErrorInfo") == "usageLimitExceeded" and resets_at:
+            return UsageLimit(failure, resets_at)
         return Overloaded(failure) if error.get("codexErrorInfo") == "serverOverloaded" else failure
 
     async def _steer(self, message: Message) -> None:
@@ -136,9 +139,11 @@ class CodexSession(Session):
             case {"method": "thread/tokenUsage/updated"}:
                 self._usage(string(params.get("threadId")), params, own=own)
             case {"method": "account/rateLimits/updated"}:
-                windows = (table(params, "rateLimits", name) for name in ("primary", "secondary"))
-                full = (window for window in windows if count(window, "usedPercent") >= 100)
-                self._limit_resets = max((count(window, "resetsAt") for window in full), default=0)
+                self._note_limits(table(params, "rateLimits"))
+            case {"method": "model/rerouted"} if own:
+                self._model = string(params.get("toModel"))
+            case {"method": "serverRequest/resolved"}:
+                self.withdraw(params.get("requestId"))
             case {"method": "error"} if own and params.get("willRetry"):
                 error = table(params, "error")
                 self._failed_requests += 1
@@ -146,6 +151,14 @@ class CodexSession(Session):
                 self.request_failed(_status(error) or UNREACHABLE, detail, self._failed_requests)
             case {"method": "turn/completed"} if own:
                 self._ended = table(params, "turn") or {"status": "unknown"}
+
+    def _note_limits(self, update: Json) -> None:
+        """An update is about one of several limits, and may leave out a window."""
+        for name in ("primary", "secondary"):
+            if window := table(update, name):
+                is_full = count(window, "usedPercent") >= 100
+                until = count(window, "resetsAt") if is_full else 0
+                self._full_until[string(update.get("limitId")), name] = until
 
     def _usage(self, thread: str, params: Json, *, own: bool) -> None:
         if (own and params.get("turnId") != self._turn_id) or not self.prompted:
@@ -164,31 +177,33 @@ class CodexSession(Session):
                 self._unread.remove(message)
                 self.host.emit(Delivered(message))
             case {"type": "commandExecution"}:
-                self.log("tool", describe_call("shell", item))
-                self.count_tool_call()
+                self.log.called(describe_call("shell", item))
             case {"type": "fileChange", "id": str(change)}:
-                self._changes[change] = "\n".join(
-                    f"Edit {self.relative(string(file.get('path')))}\n{string(file.get('diff'))}"
+                edits = {
+                    f"Edit {self.log.relative(file.get('path'))}": string(file.get("diff"))
                     for file in tables(item.get("changes"))
-                )
-                self.count_tool_call()
+                }
+                self._changes[change] = "\n".join(map("\n".join, edits.items()))
+                self.log.called("\n".join(edits))
             case {"type": "subAgentActivity", "kind": "started"}:
-                self.log("tool", f"Start the subagent {item.get('agentPath')}")
-                self.count_tool_call(delegates=True)
+                self.log.called(f"Start the subagent {item.get('agentPath')}", delegates=True)
             case {"type": str(kind)} if kind in _OTHER_TOOLS:
-                self.log("tool", f"{item.get('tool') or kind} {string(item.get('query'))}".strip())
-                self.count_tool_call(delegates=item.get("tool") == "spawnAgent")
+                description = f"{item.get('tool') or kind} {string(item.get('query'))}".strip()
+                self.log.called(description, delegates=item.get("tool") == "spawnAgent")
 
     def _item_completed(self, item: Json, *, own: bool) -> None:
         match item:
             case {"type": "agentMessage", "text": str(text)}:
-                self.log("text", text if own else f"(subagent) {text}")
-                self._reply = text if own else self._reply
+                self.log.said(text, by_subagent=not own)
+                if own:
+                    self._reply = "\n\n".join([*self._partial_answers, text])
+                    if item.get("phase") == "partial_answer":
+                        self._partial_answers.append(text)
             case {"type": "commandExecution", "aggregatedOutput": str(output)}:
-                self.log_output(output, failed=bool(item.get("exitCode")))
+                self.log.output(output, failed=bool(item.get("exitCode")))
             case {"type": "fileChange", "status": "completed"}:
                 for file in tables(item.get("changes")):
-                    self.log("edit", self.relative(string(file.get("path"))))
+                    self.log.edited(file.get("path"), table(file, "kind").get("move_path"))
 
     async def _decide(self, number: object, method: str, params: Json) -> None:
         if method == "item/commandExecution/requestApproval":
@@ -198,8 +213,8 @@ class CodexSession(Session):
         else:
             await self.channel.decline(number)
             return
-        decision = "accept" if await self.permitted(action) else "decline"
-        await self.channel.answer(number, {"decision": decision})
+        if (allowed := await self.permitted(number, action)) is not None:
+            await self.channel.answer(number, {"decision": "accept" if allowed else "decline"})
 
 
 def _input(text: str) -> list[Json]:

@@ -2,19 +2,29 @@
 
 import os
 import tomllib
-from base64 import urlsafe_b64decode
 from pathlib import Path
 
 from h5i_tui.errors import BadInput
-from h5i_tui.runtimes.setup import EACH_SKILL, Login, Setup, folder, keyed, model_api, present
-from h5i_tui.runtimes.streams import Json, count, parse_object, read_json, string, table
+from h5i_tui.runtimes.fields import Json, claims, count, read_json, string, strings, table
+from h5i_tui.runtimes.login import Login, keyed, model_api
+from h5i_tui.runtimes.providers import PROVIDERS
+from h5i_tui.runtimes.setup import EACH_SKILL, Setup, common_skills, folder, in_use, present
 from h5i_tui.runtimes.subscription import Subscription
 from h5i_tui.settings.files import read_text
 
-_API = "https://api.openai.com/v1"
+_OPENAI = PROVIDERS["openai"]
+_BUILT_IN_PROVIDERS: Json = {
+    "openai": {
+        "requires_openai_auth": True,
+        "env_http_headers": {
+            "OpenAI-Organization": "OPENAI_ORGANIZATION",
+            "OpenAI-Project": "OPENAI_PROJECT",
+        },
+    },
+    "ollama": {"base_url": "http://localhost:11434/v1"},
+    "lmstudio": {"base_url": "http://localhost:1234/v1"},
+}
 _RENEW = ("debug", "models")
-_LENT = {"auth_mode": "chatgptAuthTokens", "last_refresh": "2020-01-01T00:00:00Z"}
-"""In this mode Codex leaves renewal to its client. It needs a date there, and ignores which."""
 _BROUGHT = ("AGENTS.md", "AGENTS.override.md", "prompts", EACH_SKILL)
 _LEFT_OUT = {"mcp_servers": "MCP servers", "hooks": "hooks", "plugins": "plugins"}
 
@@ -22,14 +32,16 @@ _LEFT_OUT = {"mcp_servers": "MCP servers", "hooks": "hooks", "plugins": "plugins
 def codex_setup() -> Setup:
     home = folder("CODEX_HOME", ".codex")
     config = _read_config(home / "config.toml")
+    name = string(config.get("model_provider")) or "openai"
+    provider = _provider(name, config)
+    login = _login(name, provider, home / "auth.json")
     return Setup(
-        _login(home / "auth.json", config),
+        login and login.sending(_headers(provider), strings(provider.get("query_params"))),
         "Run `codex login`, or set OPENAI_API_KEY.",
-        present(home, ".codex", _BROUGHT)
-        | present(Path.home() / ".agents", ".agents", [EACH_SKILL]),
+        present(home, ".codex", _BROUGHT) | common_skills(),
         model=string(config.get("model")) or None,
         effort=string(config.get("model_reasoning_effort")) or None,
-        left_out=tuple(what for key, what in _LEFT_OUT.items() if config.get(key)),
+        left_out=in_use(config, _LEFT_OUT),
     )
 
 
@@ -40,47 +52,64 @@ def _read_config(path: Path) -> Json:
         raise BadInput(f"{path} is not valid TOML: {error}.", remedy="Correct that line.") from None
 
 
-def _login(auth_file: Path, config: Json) -> Login | None:
-    name = string(config.get("model_provider"))
-    provider = table(config, "model_providers", name)
-    if not (upstream := string(provider.get("base_url"))):
-        gateway = os.environ.get("OPENAI_BASE_URL") or string(config.get("openai_base_url"))
-        return _openai_login(auth_file, gateway)
+def _provider(name: str, config: Json) -> Json:
+    """Never another in its place, which would send the project where the user did not mean to."""
+    provider = table(_BUILT_IN_PROVIDERS, name) or table(config, "model_providers", name)
+    if not provider or "auth" in provider or "aws" in provider:
+        raise BadInput(
+            f"Your Codex provider {name!r} has no base_url and key that h5i-tui can use.",
+            remedy="Give it base_url and env_key in Codex's config.toml, or choose another.",
+        )
+    gateway = os.environ.get(_OPENAI.url_variable) or config.get("openai_base_url")
+    return provider | {"base_url": gateway} if name == "openai" else provider
+
+
+def _headers(provider: Json) -> dict[str, str]:
+    variables = strings(provider.get("env_http_headers"))
+    values = {header: os.environ.get(name, "").strip() for header, name in variables.items()}
+    values = {header: value for header, value in values.items() if value}
+    return strings(provider.get("http_headers")) | values
+
+
+def _login(name: str, provider: Json, auth_file: Path) -> Login | None:
+    gateway, account = string(provider.get("base_url")), f"your Codex provider {name!r}"
+    upstream = gateway or _OPENAI.own_url
     if variable := string(provider.get("env_key")):
         if not os.environ.get(variable):
             raise BadInput(f"Your Codex provider {name!r} has no key.", remedy=f"Set {variable}.")
         return keyed("openai", upstream, os.environ[variable], variable)
     if token := string(provider.get("experimental_bearer_token")):
-        return keyed("openai", upstream, token, f"your Codex provider {name!r}")
+        return keyed("openai", upstream, token, account)
     if provider.get("requires_openai_auth"):
-        return _openai_login(auth_file, upstream)
-    return Login(f"your Codex provider {name!r}", (model_api("openai", upstream, {}),))
+        return _openai_login(auth_file, gateway)
+    return Login(account, (model_api("openai", upstream),))
 
 
-def _openai_login(auth_file: Path, gateway: str) -> Login | None:
+def _openai_login(file: Path, gateway: str) -> Login | None:
     """As in Codex, a stray OPENAI_API_KEY does not take the bill from a subscription."""
-    auth = read_json(auth_file)
-    preferred = ["CODEX_API_KEY", *(["OPENAI_API_KEY"] if gateway or not auth else [])]
+    saved, upstream = read_json(file), gateway or _OPENAI.own_url
+    preferred = ["CODEX_API_KEY", *([_OPENAI.key_variable] if gateway or not saved else [])]
     for variable in preferred:
         if key := os.environ.get(variable):
-            return keyed("openai", gateway or _API, key, variable)
-    if table(auth, "tokens") and auth.get("auth_mode") != "apikey":
+            return keyed("openai", upstream, key, variable)
+    if table(saved, "tokens") and saved.get("auth_mode") != "apikey":
         return Login(
-            f"the ChatGPT subscription in {auth_file}",
-            (model_api("openai", gateway, {}),) if gateway else (),
+            f"the ChatGPT subscription in {file}",
+            (model_api("openai", gateway),) if gateway else (),
             hosts=("chatgpt.com",),
-            subscription=Subscription(
-                auth_file, ".codex", "tokens", "refresh_token", _expiry, _RENEW, _LENT
-            ),
+            subscription=Subscription(file, ".codex/auth.json", _lendable, _expiry, _RENEW),
         )
-    key = string(auth.get("OPENAI_API_KEY"))
-    return keyed("openai", gateway or _API, key, str(auth_file)) if key else None
+    key = string(saved.get("OPENAI_API_KEY"))
+    return keyed("openai", upstream, key, str(file)) if key else None
 
 
-def _expiry(tokens: Json) -> float:
-    """The access token is a JSON Web Token, whose middle part holds its claims."""
-    try:
-        _, claims, _ = string(tokens.get("access_token")).split(".")
-        return count(parse_object(urlsafe_b64decode(f"{claims}==")) or {}, "exp")
-    except ValueError:
-        return 0
+def _lendable(saved: Json) -> Json:
+    return {
+        "auth_mode": "chatgptAuthTokens",  # Codex then leaves renewal to its client.
+        "last_refresh": "2020-01-01T00:00:00Z",  # It needs a date here, and ignores which.
+        "tokens": table(saved, "tokens") | {"refresh_token": ""},
+    }
+
+
+def _expiry(saved: Json) -> float:
+    return count(claims(table(saved, "tokens").get("access_token")), "exp")

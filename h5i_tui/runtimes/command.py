@@ -13,9 +13,10 @@ from anyio.abc import ByteSendStream
 
 from h5i_tui.errors import TurnFailed
 from h5i_tui.model.budget import Spend
+from h5i_tui.runtimes.fields import figure, parse_object, string
 from h5i_tui.runtimes.launch import Launch
 from h5i_tui.runtimes.pricing import price
-from h5i_tui.runtimes.streams import LineBuffer, StreamLog, describe_exit, figure, parse_object
+from h5i_tui.runtimes.streams import LineBuffer, StreamLog, describe_exit
 from h5i_tui.runtimes.turn import Logged, Spent, Turn, TurnHost
 from h5i_tui.sandbox.access import Access, Box
 from h5i_tui.settings.places import config_file
@@ -137,7 +138,7 @@ def _usage_file(box: Box, host: TurnHost, model: str | None) -> Iterator[_UsageF
 
 
 def read_usage_line(line: bytes, model: str | None) -> Spent | Logged:
-    report = parse_object(line) or {}
+    report = parse_object(line)
     given = {
         key: figure(report[key]) for key in (*_COUNTS, "cost_usd") if report.get(key) is not None
     }
@@ -149,6 +150,5 @@ def read_usage_line(line: bytes, model: str | None) -> Spent | Logged:
         )
     counts = {key: int(given.get(key) or 0) for key in _COUNTS}
     spend = Spend(cost_usd=given.get("cost_usd"))._replace(**counts)
-    if isinstance(report.get("model"), str):
-        model = report["model"]
+    model = string(report.get("model")) or model
     return Spent(price(spend, model), model)

@@ -51,7 +51,7 @@ def _describe(name: str, settings: Settings) -> RuntimeReport:
     if not isinstance(runtime, AgentRuntime):
         note = f"A command stands in for {PRESETS[name].title}." if name in PRESETS else None
         return replace(report, notes=(note,) if note else ())
-    setup, login = runtime.setup, runtime.agent.login
+    setup, login = runtime.agent.setup, runtime.agent.login
     choices = {"model": setup.model, "effort": setup.effort}
     notes = {
         "The key stays on the host; the agent gets a stand-in.": login.stays_on_host,

@@ -1,63 +1,53 @@
-"""Gemini CLI: the user's login and model, and how its ACP server is started."""
+"""How Gemini CLI's ACP server is started."""
 
-import os
-from pathlib import Path
-
+from h5i_tui.errors import TurnFailed, suggest
 from h5i_tui.runtimes.acp import AcpSession
-from h5i_tui.runtimes.setup import EACH_SKILL, STAND_IN_KEY, Login, Setup, folder, keyed, present
-from h5i_tui.runtimes.streams import Json, read_json, string, table
+from h5i_tui.runtimes.fields import Json
+from h5i_tui.runtimes.gemini_setup import GOOGLE_LOGIN, VERTEX
 
-_API = "https://generativelanguage.googleapis.com"
-_GOOGLE_LOGIN = "oauth-personal"
-_LOGIN_HOSTS = ("cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com")
-_BROUGHT = ("GEMINI.md", EACH_SKILL, "commands")
-_LEFT_OUT = {"mcpServers": "MCP servers", "hooks": "hooks"}
+_THINKING_TOKENS = {"low": 1024, "medium": 8192, "high": 24576}
+"""Gemini 3 takes a level of these names, and Gemini 2.5 a number of tokens."""
 
 
 class GeminiSession(AcpSession):
     instruction_files = ("GEMINI.md", *AcpSession.instruction_files)
-    home_files = {".gemini/settings.json": Path(__file__).with_name("gemini-settings.json")}
+    starts_with_effort = True
 
     def arguments(self) -> list[str]:
         return ["--acp"]
 
     def environment(self) -> dict[str, str]:
-        env = {
+        return {
             "GEMINI_CLI_TRUST_WORKSPACE": "false",  # A trusted checkout's hooks would run.
             "GEMINI_CLI_NO_RELAUNCH": "true",
-            "H5I_GEMINI_LOGIN": _GOOGLE_LOGIN
-            if self.agent.login.shared_files
-            else "gemini-api-key",
             "NO_BROWSER": "true",
         }
-        for api in self.agent.login.apis:
-            env["GEMINI_API_KEY"] = STAND_IN_KEY
-            env["GOOGLE_GEMINI_BASE_URL"] = self.box.model_url(api.name)
-        return env
+
+    def settings_files(self) -> dict[str, Json]:
+        login = self.agent.login
+        method = GOOGLE_LOGIN if login.subscription else "gemini-api-key" if login.apis else VERTEX
+        settings = {
+            "general": {"enableAutoUpdate": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "security": {"auth": {"selectedType": method}},
+            "tools": {"shell": {"enableInteractiveShell": False}},
+            "modelConfigs": {"customOverrides": _thinking(self.turn.effort)},
+        }
+        return {".gemini/settings.json": settings}
 
 
-def gemini_setup() -> Setup:
-    home = folder("GEMINI_CLI_HOME", ".") / ".gemini"
-    settings = read_json(home / "settings.json")
-    return Setup(
-        _login(home / "oauth_creds.json", settings),
-        "Run `gemini` and sign in, or set GEMINI_API_KEY.",
-        present(home, ".gemini", _BROUGHT),
-        model=os.environ.get("GEMINI_MODEL")
-        or string(table(settings, "model").get("name"))
-        or None,
-        left_out=tuple(what for key, what in _LEFT_OUT.items() if settings.get(key)),
-    )
-
-
-def _login(credentials: Path, settings: Json) -> Login | None:
-    key = os.environ.get("GEMINI_API_KEY")
-    chosen = table(settings, "security", "auth").get("selectedType") == _GOOGLE_LOGIN
-    if credentials.exists() and (chosen or not key):
-        return Login(
-            f"the Google login in {credentials}",
-            shared_files={".gemini/oauth_creds.json": credentials},
-            hosts=_LOGIN_HOSTS,
+def _thinking(effort: str | None) -> list[Json]:
+    if not effort:
+        return []
+    if effort not in _THINKING_TOKENS:
+        raise TurnFailed(
+            f"Gemini CLI offers no effort {effort!r}.", remedy=suggest(effort, _THINKING_TOKENS)
         )
-    upstream = os.environ.get("GOOGLE_GEMINI_BASE_URL") or _API
-    return keyed("google", upstream, key, "GEMINI_API_KEY", "x-goog-api-key") if key else None
+    families = {
+        "chat-base-3": {"thinkingLevel": effort.upper()},
+        "chat-base-2.5": {"thinkingBudget": _THINKING_TOKENS[effort]},
+    }
+    return [
+        {"match": {"model": name}, "modelConfig": {"generateContentConfig": {"thinkingConfig": to}}}
+        for name, to in families.items()
+    ]

@@ -1,17 +1,19 @@
 """An operator's command line, and what a sandbox needs in order to run it."""
 
 import os
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from h5i_tui.errors import BadInput
+from h5i_tui.runtimes.working_tree import WorkingTree
 from h5i_tui.sandbox.access import Access, Box
 from h5i_tui.sandbox.toolchain import Toolchain
 from h5i_tui.settings.runtimes import RuntimeSettings
 
-_OF_THE_PROCESS = ("proc", "dev", "sys")
+_OF_THE_PROCESS = re.compile(r"/(proc|sys|dev(?!/shm/))/")
 """The sandbox has its own of these, and the worker's must stay out of it."""
 
 
@@ -91,7 +93,7 @@ def _program(word: str, cwd: Path) -> _Word:
 def _argument(word: str, cwd: Path) -> _Word:
     path = _absolute(word, cwd)
     # Unlike Path.is_file, this takes a script too long to be a file name calmly.
-    if not os.path.isfile(path) or path.parts[1] in _OF_THE_PROCESS:  # noqa: PTH113
+    if not os.path.isfile(path) or _OF_THE_PROCESS.match(str(path)):  # noqa: PTH113
         return word
     placed = _place(path, cwd)
     return word if placed == _InCheckout(Path(word)) else placed
@@ -104,15 +106,11 @@ def _absolute(word: str, cwd: Path) -> Path:
 
 def _place(path: Path, cwd: Path) -> _Word:
     """Where the agent finds a file. The user's working tree is not in the sandbox."""
-    import pygit2
-
-    found = pygit2.discover_repository(cwd)
-    repository = pygit2.Repository(found) if found else None
-    real = path.parent.resolve() / path.name
-    if not (repository and repository.workdir and real.is_relative_to(repository.workdir)):
+    tree, real = WorkingTree.around(cwd), path.parent.resolve() / path.name
+    if not (tree and real.is_relative_to(tree.root)):
         return path
-    relative = real.relative_to(repository.workdir)
-    if not repository.head_is_unborn and str(relative) in repository.head.peel(pygit2.Tree):
+    relative = real.relative_to(tree.root)
+    if tree.is_committed(relative):
         return _InCheckout(relative)
     if "node_modules" in relative.parts or (path.parent.parent / "pyvenv.cfg").exists():
         return path  # The sandbox brings the project's dependencies, and they cannot be moved.

@@ -14,6 +14,7 @@ import anyio.to_thread
 from h5i_tui.errors import BadInput, TurnFailed
 from h5i_tui.model.budget import Spend
 from h5i_tui.runtimes.pricing import price
+from h5i_tui.runtimes.providers import PROVIDERS
 from h5i_tui.runtimes.turn import Conversing, Logged, Spent, Turn, TurnHost
 from h5i_tui.sandbox.access import Box
 from h5i_tui.settings.operator import Settings
@@ -26,11 +27,7 @@ if TYPE_CHECKING:
 
 Api = Literal["anthropic", "openai"]
 
-_PROVIDERS: dict[Api, tuple[str, str]] = {
-    "anthropic": ("https://api.anthropic.com", "claude-sonnet-5-6"),
-    "openai": ("https://api.openai.com/v1", "gpt-6.1-sol"),
-}
-"""Each provider's address, and its model for an operator who names none."""
+_DEFAULT_MODELS: dict[Api, str] = {"anthropic": "claude-sonnet-5-6", "openai": "gpt-6.1-sol"}
 _QUALIFIED = re.compile(r"([^:/]+)[:/](.+)")
 _OPENAI_NAME = re.compile(r"gpt-|chatgpt-|o\d")
 _CHARACTERS_A_TOKEN = 4
@@ -58,7 +55,7 @@ class ModelRuntime:
     reports_usage_live = False
 
     def __init__(self, settings: Settings) -> None:
-        if not all(map(find_spec, ("pydantic_ai", *_PROVIDERS))):
+        if not all(map(find_spec, ("pydantic_ai", *_DEFAULT_MODELS))):
             raise BadInput(
                 "The model runtime needs libraries that are not installed.",
                 remedy="pip install 'h5i-tui[model]'",
@@ -68,7 +65,7 @@ class ModelRuntime:
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        names = [f"{api.upper()}_API_KEY" for api in _PROVIDERS]
+        names = [PROVIDERS[api].key_variable for api in _DEFAULT_MODELS]
         names += [one.key_env for one in self._models.endpoints.values() if one.key_env]
         return tuple(key for name in names if (key := os.environ.get(name, "").strip()))
 
@@ -101,8 +98,8 @@ class ModelRuntime:
     def _default(self) -> str:
         if named := self._models.default or self._options.model:
             return named
-        for api, (_, model) in _PROVIDERS.items():
-            if os.environ.get(f"{api.upper()}_API_KEY"):
+        for api, model in _DEFAULT_MODELS.items():
+            if os.environ.get(PROVIDERS[api].key_variable):
                 return f"{api}:{model}"
         raise BadInput(
             "The model runtime has no model to call.",
@@ -114,7 +111,7 @@ class ModelRuntime:
         provider, name = match.groups() if (match := _QUALIFIED.fullmatch(model)) else ("", "")
         if endpoint := self._models.endpoints.get(provider):
             return Target(provider, name, "openai", endpoint.url, endpoint.key() or _NO_KEY)
-        for api in _PROVIDERS:
+        for api in _DEFAULT_MODELS:
             if provider == api:
                 return _hosted(api, name)
         if model.startswith("claude-"):
@@ -130,12 +127,11 @@ class ModelRuntime:
 
 
 def _hosted(api: Api, name: str) -> Target:
-    variable = f"{api.upper()}_API_KEY"
+    provider, variable = PROVIDERS[api], PROVIDERS[api].key_variable
     key = clean_key(os.environ.get(variable, ""), variable)
-    url = os.environ.get(f"{api.upper()}_BASE_URL")
-    if not (key or url):
+    if not key and provider.url == provider.own_url:
         raise BadInput(f"The model {api}:{name} needs a key.", remedy=f"Set {variable}.")
-    return Target(api, name, api, url or _PROVIDERS[api][0], key or _NO_KEY)
+    return Target(api, name, api, provider.url, key or _NO_KEY)
 
 
 async def _reply(target: Target, said: list[str], effort: str | None, host: TurnHost) -> str:

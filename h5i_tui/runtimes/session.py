@@ -1,32 +1,31 @@
 """One process of a coding agent, from its start to the end of its turn, whatever it speaks."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import anyio
 from anyio.abc import Process, TaskGroup
 
 from h5i_tui.errors import TurnFailed
-from h5i_tui.model.budget import Spend
-from h5i_tui.model.logline import LogKind
 from h5i_tui.runtimes.channel import Channel, Hangup, Refusal
 from h5i_tui.runtimes.failures import REFUSED, Setback, attempts_allowed, explain
+from h5i_tui.runtimes.fields import Json
+from h5i_tui.runtimes.instructions import FOR_EVERY_AGENT, Uncommitted, project_instructions
 from h5i_tui.runtimes.launch import Launch
+from h5i_tui.runtimes.login import Login
 from h5i_tui.runtimes.meter import Meter
-from h5i_tui.runtimes.setup import Login
-from h5i_tui.runtimes.streams import Json, StreamLog, describe_exit, string
-from h5i_tui.runtimes.turn import Conversing, Logged, Message, Spent, Turn, TurnHost
-from h5i_tui.runtimes.wire import ResponseWatch
+from h5i_tui.runtimes.setup import Setup
+from h5i_tui.runtimes.streams import StreamLog, describe_exit
+from h5i_tui.runtimes.turn import Conversing, Message, Turn, TurnHost
+from h5i_tui.runtimes.turn_log import TurnLog
+from h5i_tui.runtimes.wire import ApiError, ResponseWatch
 from h5i_tui.sandbox.access import Box
 
 _INTERRUPT_SECONDS = 1.5
 _EXIT_SECONDS = 3.0
-_OUTPUT_LINES = 200
 
 
 @dataclass(frozen=True)
@@ -36,13 +35,13 @@ class Agent:
     title: str
     launch: Launch
     login: Login
-    how_to_log_in: str
+    setup: Setup
     asks_permission: bool
+    uncommitted: Uncommitted = field(default_factory=dict)
 
 
 class Session(ABC):
-    home_files: ClassVar[Mapping[str, Path]] = {}
-    """Files of ours that the program needs in its home."""
+    instruction_files: ClassVar[tuple[str, ...]] = FOR_EVERY_AGENT
     channel: Channel
     tasks: TaskGroup
 
@@ -52,19 +51,26 @@ class Session(ABC):
         self.box = box
         self.host = host
         self.conversation = turn.conversation
+        self.instructions = project_instructions(box, self.instruction_files, agent.uncommitted)
         self.prompted = False
         """Until then, what an agent reports is the history of a resumed conversation."""
         self.login_refused = False
         self.meter = Meter(host.emit)
+        self.log = TurnLog(host, box.checkout_inside, agent.login)
         self._stderr = StreamLog("err", host)
         self._conversing = anyio.CancelScope()
-        self._failure: TurnFailed | None = None
+        self._reason_to_stop: TurnFailed | Setback | None = None
+        self._gates: dict[str, anyio.CancelScope] = {}
 
-    @abstractmethod
-    def arguments(self) -> list[str]: ...
+    def arguments(self) -> list[str]:
+        return []
 
-    @abstractmethod
-    def environment(self) -> dict[str, str]: ...
+    def environment(self) -> dict[str, str]:
+        return {}
+
+    def settings_files(self) -> dict[str, Json]:
+        """What the program needs in its home while it runs."""
+        return {}
 
     @abstractmethod
     async def converse(self) -> str:
@@ -78,23 +84,31 @@ class Session(ABC):
     async def interrupt(self) -> None:
         """Stop a turn that is under way, and handle messages until its usage is in."""
 
-    def response_ended(self, status: int, detail: str) -> None:  # noqa: B027
-        """A response has passed the key proxy. Most agents report failed ones themselves."""
+    def proxy_saw(self, error: ApiError | None) -> None:  # noqa: B027
+        """A model request has failed, or None: an answer has begun."""
 
     async def run(self) -> str:
-        launch = self.agent.launch
-        argv = [*launch.argv(self.box), *self.arguments()]
-        env = {**self.environment(), **self.agent.login.env, **launch.env}
-        self.box.watch_model(
-            lambda status: ResponseWatch(status, self.meter.proxy, self.response_ended)
-        )
-        async with self.box.spawn(argv, env) as process, anyio.create_task_group() as self.tasks:
-            self.channel = Channel(process, self.handle, lambda noise: self.log("out", noise))
+        agent, login = self.agent, self.agent.login
+        argv = [*agent.launch.argv(self.box), *self.arguments()]
+        env = {**self.environment(), **agent.setup.env, **login.env}
+        if login.url_variable and login.apis:
+            env[login.url_variable] = self.box.model_url(login.apis[0].name)
+        self.box.watch_model(self._watch)
+        async with (
+            self.box.spawn(argv, {**env, **agent.launch.env}) as process,
+            anyio.create_task_group() as self.tasks,
+        ):
+            self.channel = Channel(process, self.handle, lambda noise: self.log.write("out", noise))
             outcome = await self._attend(process)
             self.tasks.cancel_scope.cancel()
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
+
+    def _watch(self, status: int, headers: Mapping[str, str]) -> ResponseWatch:
+        if status < 400:
+            self.proxy_saw(None)
+        return ResponseWatch(status, headers, self.meter.proxy, self.proxy_saw)
 
     async def _attend(self, process: Process) -> str | Exception:
         """Failures are returned, so that they do not come out wrapped in an exception group."""
@@ -107,9 +121,12 @@ class Session(ABC):
         except (TurnFailed, Setback) as error:
             outcome = error
         except Hangup:
-            status = await process.wait()
-            await stderr_read.wait()
-            return self.failure(f"it {describe_exit(status, self._stderr.end)}")
+            with anyio.move_on_after(_EXIT_SECONDS):
+                await process.wait()
+                await stderr_read.wait()
+            if process.returncode is None:
+                return self.failure("it closed its output")
+            return self.failure(f"it {describe_exit(process.returncode, self._stderr.end)}")
         with anyio.move_on_after(_EXIT_SECONDS):  # It saves its conversation on the way out.
             await self.channel.close()
         return outcome
@@ -123,8 +140,8 @@ class Session(ABC):
                 with grace, suppress(Hangup, Refusal):
                     await self.interrupt()
                 raise
-        assert self._failure
-        return self._failure
+        assert self._reason_to_stop
+        return self._reason_to_stop
 
     async def _read_stderr(self, process: Process, done: anyio.Event) -> None:
         assert process.stderr
@@ -141,26 +158,20 @@ class Session(ABC):
             self.conversation = conversation
             self.host.emit(Conversing(conversation))
 
-    def relative(self, path: str) -> str:
-        return path.removeprefix(f"{self.box.checkout_inside}/")
+    async def permitted(self, request: object, action: str) -> bool | None:
+        """None when the request is withdrawn before a person has answered it."""
+        if not self.agent.asks_permission:
+            return True
+        with anyio.CancelScope() as self._gates[repr(request)]:
+            try:
+                return await self.host.permit(action)
+            finally:
+                self._gates.pop(repr(request), None)
+        return None
 
-    def log(self, kind: LogKind, text: str) -> None:
-        if text.strip():
-            self.host.emit(Logged(kind, text.rstrip("\n")))
-
-    def log_output(self, text: str, *, failed: bool = False) -> None:
-        """A tool's output. Its end says how a command went; a file it read need not be whole."""
-        lines = text.rstrip("\n").split("\n")
-        if (skipped := len(lines) - _OUTPUT_LINES) > 0:
-            half = _OUTPUT_LINES // 2
-            lines[half:-half] = [f"[{skipped} lines left out]"]
-        self.log("err" if failed else "out", "\n".join(lines))
-
-    def count_tool_call(self, *, delegates: bool = False) -> None:
-        self.host.emit(Spent(Spend(tool_calls=1, delegations=int(delegates))))
-
-    async def permitted(self, action: str) -> bool:
-        return not self.agent.asks_permission or await self.host.permit(action)
+    def withdraw(self, request: object) -> None:
+        if gate := self._gates.get(repr(request)):
+            gate.cancel()
 
     async def relay_messages(self, deliver: Callable[[Message], Awaitable[object]]) -> None:
         async for message in self.host.messages:
@@ -170,16 +181,20 @@ class Session(ABC):
     def request_failed(self, status: int, detail: str, attempt: int) -> None:
         """The agent means to retry. Left alone it may do so for minutes, or for ever."""
         if attempt < attempts_allowed(status):
-            self.log("info", f"A model request failed and is tried again: {detail}")
+            self.log.write("info", f"A model request failed and is tried again: {detail}")
         else:
-            self._failure = self.failure(detail, status)
-            self._conversing.cancel()
+            self.stop(self.failure(detail, status))
+
+    def stop(self, reason: TurnFailed | Setback) -> None:
+        """Interrupt the agent, and end with that."""
+        self._reason_to_stop = self._reason_to_stop or reason
+        self._conversing.cancel()
 
     def failure(self, detail: str, status: int = 0) -> TurnFailed:
         agent, remedy = self.agent, "Its log has more."
         self.login_refused = status in REFUSED
         if status:
-            cause, remedy = explain(status, agent.login.account, agent.how_to_log_in)
+            cause, remedy = explain(status, agent.login.account, agent.setup.how_to_log_in)
             detail = f"{cause}: {detail}"
         return TurnFailed(f"{agent.title} failed as {self.turn.agent!r}: {detail}", remedy=remedy)
 
@@ -187,9 +202,3 @@ class Session(ABC):
 def _as_words(text: str) -> str:
     """An agent would take "/login is broken" for its own command, which no model gets to see."""
     return f"Message: {text}" if text.lstrip().startswith(("/", "$")) else text
-
-
-def describe_call(tool: str, arguments: Json) -> str:
-    if command := string(arguments.get("command")):
-        return command
-    return f"{tool} {json.dumps(arguments, ensure_ascii=False)}" if arguments else tool

@@ -1,20 +1,14 @@
 """Reading what an agent's program writes, which may be anything, in bounded memory."""
 
-import json
 import signal
 from collections.abc import AsyncIterator
-from pathlib import Path
-from typing import Any
 
 from anyio.abc import ByteReceiveStream
 
 from h5i_tui.model.logline import LogKind
 from h5i_tui.runtimes.turn import Logged, TurnHost
 
-Json = dict[str, Any]
-
 LONGEST_LOG_LINE = 2 << 20
-_LARGEST_FIGURE = 10**12
 
 
 class LineBuffer:
@@ -73,51 +67,8 @@ class StreamLog:
             self._host.emit(Logged(self._kind, text.removesuffix("\n")))
 
 
-def parse_object(line: bytes | str) -> Json | None:
-    try:
-        value = json.loads(line)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
-
-
-def read_json(path: Path) -> Json:
-    """One of the agent's own files. If that is missing or broken, the agent ignores it too."""
-    try:
-        return parse_object(path.read_text(encoding="utf-8-sig", errors="replace")) or {}
-    except OSError:
-        return {}
-
-
-def figure(value: object) -> float | None:
-    """A reported amount, unless it is one that would refund or poison a budget."""
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return value if 0 <= value <= _LARGEST_FIGURE else None
-    return None
-
-
-def count(report: Json, key: str) -> int:
-    return int(figure(report.get(key)) or 0)
-
-
 def describe_exit(status: int, last_words: str) -> str:
     ending = f"exited with status {status}"
     if status < 0:
         ending = f"was ended by a signal ({signal.strsignal(-status)})"
     return f"{ending}: {last_words.strip()}" if last_words.strip() else f"{ending}."
-
-
-def table(value: object, *path: str) -> Json:
-    """The object at that path, or an empty one where something else is."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
-
-
-def tables(value: object) -> list[Json]:
-    """The objects in a list."""
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def string(value: object) -> str:
-    return value if isinstance(value, str) else ""

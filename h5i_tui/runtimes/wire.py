@@ -1,11 +1,27 @@
-"""Usage as each provider's API reports it, read from the responses that pass the key proxy."""
+"""Usage and errors as each provider's API reports them, read from what passes the proxy."""
 
-from collections.abc import Callable
+import re
+import time
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from h5i_tui.model.budget import Spend
 from h5i_tui.runtimes.channel import LONGEST_MESSAGE
+from h5i_tui.runtimes.fields import Json, count, parse_object, string, table, tables
 from h5i_tui.runtimes.meter import Account
-from h5i_tui.runtimes.streams import Json, LineBuffer, count, parse_object, string, table
+from h5i_tui.runtimes.streams import LineBuffer
+
+_SECONDS = re.compile(r"(\d{1,9}(?:\.\d+)?)s?", re.ASCII)
+_LONGEST_RATE_LIMIT = 60
+"""Seconds. Being told to wait for longer means that an allowance is used up."""
+_LONGEST_DETAIL = 100_000
+
+
+class ApiError(NamedTuple):
+    status: int
+    detail: str
+    resets_at: float | None = None
+    """For a usage limit: when it ends, in seconds since 1970."""
 
 
 def read_usage(usage: Json) -> Spend:
@@ -35,31 +51,56 @@ def merge_usage(known: Json, update: Json) -> Json:
 class ResponseWatch:
     """Takes one response's body in chunks, then an empty one."""
 
-    def __init__(self, status: int, account: Account, ended: Callable[[int, str], None]) -> None:
+    def __init__(
+        self,
+        status: int,
+        headers: Mapping[str, str],
+        account: Account,
+        failed: Callable[[ApiError], None],
+    ) -> None:
         self._status = status
+        self._retry_after = headers.get("retry-after")
         self._request = object()
         self._account = account
-        self._ended = ended
+        self._failed = failed
         self._lines = LineBuffer(LONGEST_MESSAGE)
         self._document = bytearray()
         self._usage: Json = {}
         self._model: str | None = None
+        self._error: Json = {}
 
     def __call__(self, chunk: bytes) -> None:
         for line in (self._lines.feed(chunk) if chunk else self._lines.flush()).splitlines():
             if not line.startswith(b"data:"):
                 self._document += line[: LONGEST_MESSAGE - len(self._document)]
-            elif b'"usage' in line:
-                self._read(parse_object(line[5:]) or {})
+            elif b'"usage' in line or b'"error"' in line:
+                self._read(parse_object(line[5:]))
         if not chunk:
-            body = self._document.decode(errors="replace")
-            document = parse_object(body) or {}
-            self._read(document)
-            self._ended(self._status, string(table(document, "error").get("message")) or body)
+            self._end(self._document.decode(errors="replace"))
 
     def _read(self, event: Json) -> None:
         answer = table(event, "message") or table(event, "response") or event
         self._model = string(answer.get("model") or answer.get("modelVersion")) or self._model
+        self._error = table(answer, "error") or self._error
         if usage := table(answer, "usage") or table(answer, "usageMetadata"):
             self._usage = merge_usage(self._usage, usage)
             self._account.record(self._request, read_usage(self._usage), self._model)
+
+    def _end(self, body: str) -> None:
+        self._read(parse_object(body.strip("[] ")))  # Google may put an error in a list.
+        detail = string(self._error.get("message")) or body[:_LONGEST_DETAIL]
+        if self._status >= 400:
+            resets_at = self._limit_resets() if self._status == 429 else None
+            self._failed(ApiError(self._status, detail, resets_at))
+        elif self._error:  # A stream that began well.
+            self._failed(ApiError(500, detail))
+
+    def _limit_resets(self) -> float | None:
+        if resets_at := count(self._error, "resets_at"):
+            return resets_at
+        details = tables(self._error.get("details"))
+        delays = (self._retry_after, *(detail.get("retryDelay") for detail in details))
+        found = (_SECONDS.fullmatch(string(delay)) for delay in delays)
+        wait = max((float(match[1]) for match in found if match), default=0)
+        used_up = any(detail.get("reason") == "QUOTA_EXHAUSTED" for detail in details)
+        return time.time() + wait if wait > (0 if used_up else _LONGEST_RATE_LIMIT) else None

@@ -17,8 +17,8 @@ TIERS: tuple[Tier, ...] = ("supervised", "process", "workspace")
 Log = Callable[[LogKind, str], None]
 """Takes whole lines."""
 
-ModelWatcher = Callable[[int], Callable[[bytes], None]]
-"""Takes a response's status; what it returns is fed the body in chunks, and then `b""`."""
+ModelWatcher = Callable[[int, Mapping[str, str]], Callable[[bytes], None]]
+"""Takes a response's status and headers; what it returns is fed the body in chunks, then `b""`."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,8 @@ class ModelApi:
     name: str
     upstream: str
     headers: Mapping[str, str] = field(repr=False)
-    """Credentials that the proxy puts on each request, in place of the agent's, if any."""
+    """What the proxy puts on each request. A credential among them replaces the agent's own."""
+    query: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)

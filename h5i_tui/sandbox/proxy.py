@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urlencode, urlsplit
 
 import anyio
 import h11
@@ -159,10 +159,13 @@ class Proxy:
         if dict(request.headers).get(b"upgrade", b"").lower() == b"websocket":
             return await _reply(client, 426, "Use plain HTTP.")
         api = self.model_apis[name]
-        dropped = _MODEL_CREDENTIALS if api.headers else set()
+        has_key = _MODEL_CREDENTIALS.intersection(name.lower().encode() for name in api.headers)
+        dropped = _MODEL_CREDENTIALS if has_key else set()
         headers = [pair for pair in request.headers if pair[0] not in dropped]
         headers = _replaced(headers, {**api.headers, "accept-encoding": "identity"})
         url = api.upstream.rstrip("/") + slash + path
+        if api.query:
+            url += ("&" if "?" in url else "?") + urlencode(api.query)
         return await self._relay(client, request, url, headers, self.watcher)
 
     async def _relay(
@@ -181,7 +184,7 @@ class Proxy:
         except BROKEN as error:
             if client.state.our_state is h11.SEND_RESPONSE:
                 if watcher:
-                    watcher(502)(b"")
+                    watcher(502, {})(b"")
                 await self._unreachable(client, authority(*address_of(url)), error)
 
     async def _unreachable(self, client: Http, place: str, error: BaseException) -> None:
@@ -249,7 +252,8 @@ async def _pass_response(server: Http, client: Http, watcher: ModelWatcher | Non
 async def _copy_response(server: Http, client: Http, watcher: ModelWatcher | None) -> None:
     while isinstance(response := await server.receive(), h11.InformationalResponse):
         pass
-    sink = watcher(response.status_code) if watcher else lambda _: None
+    named = {name.decode(): value.decode("latin-1") for name, value in response.headers}
+    sink = watcher(response.status_code, named) if watcher else lambda _: None
     try:
         headers = [pair for pair in response.headers if pair[0] not in _HOP_BY_HOP]
         status, reason = response.status_code, response.reason

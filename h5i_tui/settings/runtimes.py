@@ -32,6 +32,8 @@ class RuntimeSettings(Section, frozen=True):
     """Defines a command runtime, or stands in for the built-in runtime of this name."""
     acp: Argv | None = None
     """Defines an agent that speaks the Agent Client Protocol on its standard streams."""
+    api: Literal["anthropic", "openai", "google"] | None = None
+    """For `acp`: the API that it calls, with that provider's usual key and base URL variables."""
     program: str | None = None
     """Where a built-in runtime's program is, when it is not on PATH."""
     scripted: bool = False
@@ -51,4 +53,6 @@ class RuntimeSettings(Section, frozen=True):
         given = [key for key in ("command", "acp", "program") if getattr(self, key) is not None]
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} each name the program; keep one")
+        if self.api and not self.acp:
+            raise ValueError("api is only for an agent that acp defines")
         return self

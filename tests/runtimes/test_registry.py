@@ -154,7 +154,7 @@ async def test_a_login_is_renewed_only_when_due(
     (installed / name).write_text(f"#!/bin/sh\n: > {home}/renewed\n")
     log_in(name, home, expires=time.time() + seconds_left)
 
-    await find_runtime(name, load_settings()).agent.login.subscription.fresh(name, refused=refused)
+    await find_runtime(name, load_settings()).agent.login.subscription.lend(name, refused=refused)
 
     assert (home / "renewed").exists() == renews
 

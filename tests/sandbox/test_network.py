@@ -102,7 +102,7 @@ def test_host_rules(rule, host, port, allowed):
 async def test_the_model_key_is_added_on_the_host(repo, secure, tier):
     seen = []
     async with await Bench(repo, tier).box(access=model(f"https://{secure}/v1")) as box:
-        box.watch_model(lambda status: seen.append(status) or seen.append)
+        box.watch_model(lambda status, _: seen.append(status) or seen.append)
         url = box.model_url("m")
         ran = await run_in(box, f"curl -sS -H 'Authorization: fake' -d hi '{url}/messages?b=1'")
         guessed = await run_in(box, f"curl -sS {url.rsplit('/', 2)[0]}/guess/m/messages")

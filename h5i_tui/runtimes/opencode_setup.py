@@ -1,0 +1,96 @@
+"""The user's opencode logins, instructions and model."""
+
+import os
+from pathlib import Path
+
+from h5i_tui.runtimes.fields import Json, claims, read_json, string, table, tables
+from h5i_tui.runtimes.login import Login, keyed, model_api
+from h5i_tui.runtimes.providers import PROVIDERS, Provider
+from h5i_tui.runtimes.setup import EACH_SKILL, Setup, common_skills, folder, in_use, present
+from h5i_tui.sandbox.paths import xdg
+
+_OPENROUTER = Provider(
+    "OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", "https://openrouter.ai/api/v1", "authorization"
+)
+_KEYED = {**PROVIDERS, "openrouter": _OPENROUTER}
+_VERSIONS = {"anthropic": "/v1", "google": "/v1beta"}
+"""Their own libraries add these to a base URL; opencode's wants them in it."""
+_OWN_SERVICES = {
+    "opencode": "https://opencode.ai/zen/v1",
+    "opencode-go": "https://opencode.ai/zen/go/v1",
+}
+_CHATGPT = "https://chatgpt.com/backend-api/codex"
+_LOGIN_HOSTS = {
+    "anthropic": ("api.anthropic.com", "platform.claude.com"),
+    "openai": ("auth.openai.com",),
+    "github-copilot": ("api.githubcopilot.com", "api.github.com"),
+}
+_BROUGHT = ("AGENTS.md", EACH_SKILL, "agents", "commands")
+_LEFT_OUT = {"mcp": "MCP servers", "plugin": "plugins", "provider": "provider settings"}
+
+
+def opencode_setup() -> Setup:
+    home = xdg("CONFIG") / "opencode"
+    config = read_json(home / "opencode.json") | read_json(home / "opencode.jsonc")
+    return Setup(
+        _login(xdg("DATA") / "opencode/auth.json"),
+        "Run `opencode auth login`, or set ANTHROPIC_API_KEY or OPENAI_API_KEY.",
+        present(home, ".config/opencode", _BROUGHT)
+        | present(Path.home() / ".claude", ".claude", ["CLAUDE.md", EACH_SKILL])
+        | present(xdg("CACHE") / "opencode", ".cache/opencode", ["models.json"])
+        | common_skills(),
+        model=string(config.get("model")) or _last_picked(),
+        left_out=in_use(config, _LEFT_OUT),
+    )
+
+
+def _last_picked() -> str | None:
+    state = read_json(folder("XDG_STATE_HOME", ".local/state") / "opencode/model.json")
+    recent = tables(state.get("recent"))
+    return f"{recent[0].get('providerID')}/{recent[0].get('modelID')}" if recent else None
+
+
+def _login(file: Path) -> Login | None:
+    saved = read_json(file)
+    logins = {name: login for name in _KEYED if (login := _by_key(name, saved, file))}
+    logins |= {name: _by_own_key(name, saved, file) for name in _OWN_SERVICES if name in saved}
+    shared = [name for name in saved if name not in logins]
+    logins |= {name: _by_file(name, table(saved, name), file) for name in shared}
+    if not logins:
+        return None
+    return Login(
+        " or ".join(login.account for login in logins.values()),
+        tuple(api for login in logins.values() for api in login.apis),
+        tuple(key for login in logins.values() for key in login.keys),
+        shared_files={".local/share/opencode/auth.json": file} if shared else {},
+        hosts=tuple(host for name in shared for host in _LOGIN_HOSTS.get(name, ())),
+        bypasses_proxy=not all(login.apis for login in logins.values()),
+    )
+
+
+def _by_key(name: str, saved: Json, file: Path) -> Login | None:
+    provider, version = _KEYED[name], _VERSIONS.get(name, "")
+    if name in saved:
+        key, source = string(table(saved, name).get("key")), str(file)
+    else:
+        key, source = os.environ.get(provider.key_variable, ""), provider.key_variable
+    url = provider.url.rstrip("/").removesuffix(version) + version
+    return keyed(name, url, key, source, provider.key_header) if key else None
+
+
+def _by_own_key(name: str, saved: Json, file: Path) -> Login:
+    """opencode's own services speak every provider's API, each with its own header for the key."""
+    login = keyed(name, _OWN_SERVICES[name], string(table(saved, name).get("key")), str(file))
+    return login.sending(dict.fromkeys(("x-api-key", "x-goog-api-key"), login.keys[0]))
+
+
+def _by_file(name: str, entry: Json, file: Path) -> Login:
+    """opencode holds and renews it. ChatGPT's requests pass the proxy, which hears of limits."""
+    account = f"the {name} login in {file}"
+    if name != "openai":
+        return Login(account)
+    facts = table(claims(entry.get("access")), "https://api.openai.com/auth")
+    region = string(facts.get("chatgpt_compute_residency")).replace("no_constraint", "")
+    # opencode names the workspace's region only to chatgpt.com itself.
+    headers = {"x-openai-internal-codex-residency": region} if region else {}
+    return Login(account, (model_api(name, _CHATGPT, headers),))
