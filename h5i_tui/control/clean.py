@@ -1,7 +1,9 @@
 """Freeing the disk that checkouts and agent homes take. Journals, candidates and logs stay."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -14,10 +16,13 @@ from h5i_tui.engine.errand import Errand
 from h5i_tui.errors import OrchestraError
 from h5i_tui.model.events import ShellOpened
 from h5i_tui.sandbox.workspace import remove_workspace
+from h5i_tui.store.bookmark import BOOKMARK_FILE
 from h5i_tui.store.locks import DriverLock
 
 _DISCARDED = ".discarded"
 """Beside the workspaces. No run id begins with a dot."""
+_DELETERS = 16
+"""They mostly wait for the disk."""
 
 
 class Cleaned(NamedTuple):
@@ -51,10 +56,19 @@ def discarded_size(repository: Repository) -> int:
 
 
 def delete_discarded(repository: Repository) -> Iterator[int]:
-    """Yields the bytes freed, a folder at a time."""
-    for folder, _, _ in os.walk(repository.workspace_directory(_DISCARDED), topdown=False):
-        with suppress(PermissionError):  # Its parent is read-only, and will take it along.
-            yield remove_workspace(Path(folder))
+    """Yields the bytes freed, a folder at a time and the deepest first."""
+    by_depth = defaultdict(list)
+    for folder, _, _ in os.walk(repository.workspace_directory(_DISCARDED)):
+        by_depth[folder.count(os.sep)].append(folder)
+    with ThreadPoolExecutor(_DELETERS) as deleters:
+        for depth in sorted(by_depth, reverse=True):
+            yield from deleters.map(_delete, by_depth[depth])
+
+
+def _delete(folder: str) -> int:
+    with suppress(PermissionError):  # Its parent is read-only, and will take it along.
+        return remove_workspace(Path(folder))
+    return 0
 
 
 def _discard_run(repository: Repository, run: str, dry_run: bool) -> str:
@@ -69,6 +83,7 @@ def _discard_run(repository: Repository, run: str, dry_run: bool) -> str:
             return reason
         (aside := repository.workspace_directory(_DISCARDED)).mkdir(mode=0o700, exist_ok=True)
         repository.workspace_directory(run).rename(aside / uuid4().hex)
+        (repository.run_directory(run) / BOOKMARK_FILE).unlink(missing_ok=True)
     except OrchestraError as error:
         return str(error)
     finally:
