@@ -9,6 +9,7 @@ from h5i_tui.engine.frames import Request
 from h5i_tui.engine.inputs import changed_inputs, diverged
 from h5i_tui.engine.order import Order
 from h5i_tui.engine.results import Result, restore_failure
+from h5i_tui.engine.timeouts import Timeouts, fire
 from h5i_tui.model.steps import Step
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class Replay:
         self._in_flight = in_flight
         self._ordered: dict[str | None, list[Step]] = defaultdict(list)
         state = session.state
+        self._timeouts = Timeouts() if any(step.dropped for step in state.steps.values()) else None
         for step in () if session.is_errand else state.steps.values():
             parent = state.steps.get(step.parent or "")
             if not (step.optional or step.by) and (not parent or parent.op in _REPLAYING_PARENTS):
@@ -50,11 +52,18 @@ class Replay:
     async def outcome(self, recorded: Step, order: Order) -> Result | Exception:
         if dry_run := self._session.directions.dry_run:
             dry_run.reused.append(recorded.key)
+        is_ordered = not recorded.optional and recorded.parent in self._ordered
+        if self._timeouts:
+            self._timeouts.meet(recorded.started_at)
         if recorded.dropped:
+            if timer := self._timer_that_ended(recorded):
+                if is_ordered:
+                    await order.turn_of(recorded.key)
+                fire(timer)
             await order.cancellation()
         tasks = self._session.tasks
         calm_depth = tasks.cancel_depth
-        while not recorded.optional and recorded.parent in self._ordered:
+        while is_ordered:
             try:
                 await order.turn_of(recorded.key)
                 break
@@ -67,6 +76,13 @@ class Replay:
             return restore_failure(recorded.failure)
         return Result(recorded.result, recorded.typed)
 
+    def _timer_that_ended(self, step: Step) -> asyncio.TimerHandle | None:
+        return self._timeouts and self._timeouts.that_ended(step, self._session_start(step))
+
+    def _session_start(self, step: Step) -> float:
+        sessions = self._session.state.sessions
+        return max((one.at for one in sessions if one.at <= step.started_at), default=0)
+
     def _awaits_a_timeout(self, order: Order) -> bool:
         key = order.awaited
         return key in self._in_flight and self._session.state.steps[key].dropped
@@ -75,8 +91,7 @@ class Replay:
         """A branch may be in a wait of its own, but not for longer than it was when recorded."""
         session = self._session
         step = session.state.steps[key]
-        sessions = session.state.sessions
-        began = max((one.at for one in sessions if one.at <= step.started_at), default=0)
+        began = self._session_start(step)
         if key in self._in_flight:
             patience = (step.ended_at or 0) - began + 5
             problem = f"The score cancelled step {key} when it was recorded, and now it does not."

@@ -19,7 +19,10 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        yield
+        try:
+            yield
+        finally:  # Closing is not enough: a process that the score forks meanwhile shares the lock.
+            fcntl.flock(file, fcntl.LOCK_UN)
 
 
 class DriverLock:
@@ -43,6 +46,7 @@ class DriverLock:
 
     def release(self) -> None:
         if self._descriptor is not None:
+            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
             os.close(self._descriptor)
             self._descriptor = None
 

@@ -2,8 +2,11 @@
 
 import asyncio
 import json
+import multiprocessing
 import random
 import subprocess
+import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -12,6 +15,8 @@ from pydantic import BaseModel, ValidationError
 from h5i_tui import Conductor, Diverged, OrchestraError
 from h5i_tui.engine.results import LARGEST_RESULT
 from h5i_tui.errors import AlreadyDriven, BadInput, LabelInUse
+from h5i_tui.store.refs import ref_lock
+from h5i_tui.store.repository import Repository
 from tests.support.runs import state_of, until
 
 
@@ -394,13 +399,14 @@ async def test_waiting_for_one_timeout_does_not_set_off_another_on_a_resume(repo
 
             async def never_in_time():
                 with pytest.raises(TimeoutError):
-                    await asyncio.wait_for(c.step("a", lambda: slow(60)), 1.5)
+                    # Inside a gather, so that the resume has to wait for it.
+                    await asyncio.wait_for(asyncio.gather(c.step("a", lambda: slow(60))), 0.9)
                 timed_out.set()
                 await c.step("a", lambda: None)
 
             async def just_in_time():
-                await c.step("b", lambda: slow(1.2))
-                return await asyncio.wait_for(c.step("b", timed_out.wait), 1)
+                await c.step("b", lambda: slow(0.75))
+                return await asyncio.wait_for(c.step("b", timed_out.wait), 0.6)
 
             timed_out = asyncio.Event()
             return await asyncio.gather(never_in_time(), just_in_time())
@@ -461,3 +467,76 @@ async def test_a_timeout_that_left_the_block_is_retried_even_after_a_clean_up(re
     with pytest.raises(TimeoutError):
         await score(0.01)
     assert await score(60) == "done"
+
+
+async def by_wait_for(work, seconds):
+    await asyncio.wait_for(work, seconds)
+
+
+async def by_timeout(work, seconds):
+    async with asyncio.timeout(seconds):
+        await work
+
+
+@pytest.fixture
+def pass_time(monkeypatch):
+    """Moves both clocks on, so that a recorded run can take hours."""
+    passed, wall, steady = [], time.time, time.monotonic
+    monkeypatch.setattr(time, "time", lambda: wall() + sum(passed))
+    monkeypatch.setattr(time, "monotonic", lambda: steady() + sum(passed))
+
+    async def pass_time(seconds, *, then_hang=False):
+        passed.append(seconds)
+        await asyncio.sleep(1e6 if then_hang else 0)
+
+    return pass_time
+
+
+@pytest.mark.parametrize("limited", [by_wait_for, by_timeout])
+async def test_a_resume_does_not_wait_out_a_timeout_again(repo, limited, pass_time):
+    async def score():
+        async with Conductor(repo, "r") as c:
+
+            async def two_steps():
+                await c.step("first", lambda: pass_time(2000))
+                await c.step("second", lambda: pass_time(1601, then_hang=True))
+
+            with pytest.raises(TimeoutError):
+                await limited(two_steps(), 3600)
+            return await c.step("fallback", random.random)
+
+    assert await score() == await score()
+
+
+async def test_of_two_timeouts_the_one_that_ran_out_does_so_on_a_resume(repo, pass_time):
+    async def score():
+        async with Conductor(repo, "r") as c:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(3600) as outer:
+                    await c.step("first", lambda: pass_time(3000))
+                    async with asyncio.timeout(1000) as inner:
+                        await c.step("second", lambda: pass_time(601, then_hang=True))
+            return outer.expired(), inner.expired()
+
+    assert await score() == await score() == (True, False)
+
+
+async def test_a_timeout_is_left_alone_if_something_else_cancelled_the_step(repo):
+    async def score():
+        async with Conductor(repo, "r") as c:
+            task = asyncio.create_task(by_timeout(c.step("slow", lambda: slow(60)), 3600))
+            await asyncio.sleep(0.05)
+            task.cancel()
+            await asyncio.wait([task])
+            return task.cancelled()
+
+    assert await score() is await score() is True
+
+
+async def test_a_forked_process_does_not_keep_the_runs_locks(repo):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        async with Conductor(repo, "r"):
+            with ref_lock(Repository.around(repo), "r"):  # As the sealer may at any moment.
+                pool.submit(int).result()
+        async with Conductor(repo, "r"):
+            pass
