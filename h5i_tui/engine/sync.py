@@ -3,6 +3,8 @@
 import threading
 from contextlib import suppress
 
+import pygit2
+
 from h5i_tui.engine.fork import fork_timeline
 from h5i_tui.errors import OrchestraError
 from h5i_tui.model import events
@@ -10,7 +12,7 @@ from h5i_tui.model.timeline import Timeline
 from h5i_tui.store.journal import Journal
 from h5i_tui.store.remote import Remote
 from h5i_tui.store.repository import Repository
-from h5i_tui.store.sharing import exchange, receive
+from h5i_tui.store.sharing import exchange, receive, sync_state
 
 _SYNC_SECONDS = 3.0
 _LONGEST_PAUSE = 60.0
@@ -18,8 +20,12 @@ _LAST_PUSH_SECONDS = 10.0
 
 
 def sync(remote: Remote, run: str, *, push: bool = True) -> None:
-    received = exchange(remote, run)[0] if push else receive(remote, run)
-    if push and received.met_another_driver:
+    if not push:
+        receive(remote, run)
+        return
+    last = sync_state(remote.repository, run)
+    received, _ = exchange(remote, run, logs=last is None or last.with_logs)
+    if received.met_another_driver:
         keep_apart_histories(remote.repository, run)
 
 
@@ -93,7 +99,9 @@ class Syncer:
         while True:
             self._due.clear()
             is_last, pause = self._is_last, min(2 * pause, _LONGEST_PAUSE)
-            with suppress(OrchestraError, OSError):  # `sync_state` tells people of it.
+            with suppress(
+                OrchestraError, OSError, pygit2.GitError
+            ):  # `sync_state` tells people of it.
                 sync(self._remote, self._run)
                 pause = _SYNC_SECONDS
             if is_last:

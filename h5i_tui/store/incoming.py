@@ -93,7 +93,7 @@ def take(repository: Repository, run: str, ref: str, fetched: str, *, source: st
         was_rewritten = not is_ours and ref.startswith(JOURNAL_REFS)  # As h5i does with its file.
         if local is None or (opened.descendant_of(fetched, local) and (was_rewritten or not ours)):
             clear_stale_lock(repository, ref)
-            git(repository.common_dir, *DURABLE, "update-ref", ref, fetched, local or "")
+            git(repository.root, *DURABLE, "update-ref", ref, fetched, local or "")
             return taken._replace(met_another_driver=False)
         if was_rewritten:
             raise JournalError(

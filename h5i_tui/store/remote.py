@@ -24,8 +24,10 @@ _NO_QUESTIONS = {
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
 }
-_ONLY_THESE_REFS = ("--no-tags", "--no-prune", "--refmap=", "--no-write-fetch-head")
-_NO_SIDE_JOBS = ("--no-recurse-submodules", "--no-auto-gc")
+_ONLY_THESE_REFS = ("--no-tags", "--prune", "--no-prune-tags", "--refmap=", "--no-write-fetch-head")
+_NO_SIDE_JOBS = ("--no-recurse-submodules", "--no-auto-gc", "--no-write-commit-graph")
+_LOGIN = re.compile(r"(?<=://)(?:(?<=http://)|(?<=https://)|(?=[^/]*:[^/]*@))[^/]*@")
+"""Over HTTP a token may stand alone before the @. An SSH user's name is no secret, and is needed."""
 
 
 @dataclass(frozen=True)
@@ -53,54 +55,51 @@ class Remote:
     @property
     def shown(self) -> str:
         """Its name, without any password in it."""
-        return re.sub(r"//[^/@]*@", "//", self.name)
+        return _LOGIN.sub("", self.name)
+
+    @property
+    def _is_plain(self) -> bool:
+        return bool(re.fullmatch(r"[\w-]+", self.name))
 
     def tracking(self, ref: str) -> str:
         """Where this clone keeps what it last saw of that ref there."""
-        is_plain = re.fullmatch(r"[\w-]+", self.name)
-        key = self.name if is_plain else hashlib.sha256(os.fsencode(self.name)).hexdigest()[:12]
+        digest = hashlib.sha256(os.fsencode(self.name)).hexdigest()[:12]
+        key = self.name if self._is_plain else digest
         return f"refs/h5i/remotes/{key}/{ref.removeprefix('refs/h5i/')}"
 
-    def tips(self, *refs: str) -> dict[str, str]:
-        """Ref -> commit, for those of the refs or patterns that it has."""
-        listing = self._git("ls-remote", "--refs", self.name, *refs)
-        return {ref: commit for commit, ref in map(str.split, listing.splitlines())}
-
     def runs(self) -> list[str]:
-        names = (ref.removeprefix(JOURNAL_REFS) for ref in self.tips(f"{JOURNAL_REFS}*"))
+        listing = self._git("ls-remote", "--refs", self.name, f"{JOURNAL_REFS}*")
+        names = (ref.removeprefix(JOURNAL_REFS) for ref in listing.split()[1::2])
         return [name for name in names if is_run_id(name)]
 
     def fetch(self, run: str) -> dict[str, str]:
         """Bring its refs of that run under `tracking`, and return ref -> commit for those."""
         refs = (JOURNAL_REFS + run, LOG_REFS + run)
-        there = self.tips(*refs)
-        self.track({ref: None for ref in refs if ref not in there})
-        stale = [ref for ref in refs if there.get(ref) != self.repository.tip(self.tracking(ref))]
-        for ref in stale:
+        for ref in refs:
             clear_stale_lock(self.repository, self.tracking(ref))
-        if stale:
-            # As a pack, like all else of a run. The + only ever moves our own tracking refs.
-            self._git(
-                *(*DURABLE, "-c", "fetch.unpackLimit=1", "fetch", "-q"),
-                *(*_ONLY_THESE_REFS, *_NO_SIDE_JOBS, self.name),
-                *(f"+{ref}:{self.tracking(ref)}" for ref in stale),
-            )
+        # A pattern, unlike a name, may match nothing. And unlike `ls-remote`, it spares the remote
+        # from listing all of its refs. The + only ever moves our own tracking refs.
+        patterns = [f"{folder.removesuffix('/')}*/{run}" for folder in (JOURNAL_REFS, LOG_REFS)]
+        self._git(
+            # As a pack, like all else of a run, and whole even into a partial clone.
+            *(*DURABLE, "-c", "fetch.unpackLimit=1", "fetch", "-q", "--no-filter"),
+            *(*_ONLY_THESE_REFS, *_NO_SIDE_JOBS, self.name),
+            *(f"+{pattern}:{self.tracking(pattern)}" for pattern in patterns),
+        )
         return {ref: tip for ref in refs if (tip := self.repository.tip(self.tracking(ref)))}
 
     def push(self, tips: Mapping[str, str | None]) -> None:
         """Move each ref there forward to that commit, or delete it for None. Never by force."""
         self._git(
+            *(("-c", f"remote.{self.name}.mirror=false") if self._is_plain else ()),
             *("push", "-q", "--no-follow-tags", "--no-verify", "--recurse-submodules=no"),
             *(self.name, *(f"{tip or ''}:{ref}" for ref, tip in tips.items())),
         )
-        self.track(tips)
-
-    def track(self, tips: Mapping[str, str | None]) -> None:
         for ref, tip in tips.items():
             if self.repository.tip(tracking := self.tracking(ref)) != tip:
                 clear_stale_lock(self.repository, tracking)
                 change = (tracking, tip) if tip else ("-d", tracking)
-                git(self.repository.common_dir, "update-ref", *change)
+                git(self.repository.root, "update-ref", *change)
 
     def _git(self, *arguments: str) -> str:
         with subprocess.Popen(

@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import pygit2
-
 from h5i_tui.errors import BadInput, OrchestraError, RemoteFailed, suggest
 from h5i_tui.model.names import JOURNAL_REFS, LOG_REFS
 from h5i_tui.store.files import write_whole
@@ -52,16 +50,21 @@ class SyncState(NamedTuple):
     """Why the last attempt failed, if it did."""
     pushed: dict[str, int]
     """Writer -> the last of its events that the remote is known to have."""
+    with_logs: bool = True
+    """The last push took them along. Syncing that goes on by itself keeps to that."""
 
 
 def receive(remote: Remote, run: str) -> Received:
     with _exchange(remote, run):
-        there = remote.fetch(run)
-        if JOURNAL_REFS + run not in there:
-            raise BadInput(
-                f"There is no run {run!r} on {remote.shown}.", remedy=suggest(run, remote.runs())
-            )
-        return _take_all(remote, run, there)
+        return _take_all(remote, run, _fetch_existing(remote, run))
+
+
+def _fetch_existing(remote: Remote, run: str) -> dict[str, str]:
+    if JOURNAL_REFS + run not in (there := remote.fetch(run)):
+        raise BadInput(
+            f"There is no run {run!r} on {remote.shown}.", remedy=suggest(run, remote.runs())
+        )
+    return there
 
 
 def exchange(
@@ -70,7 +73,7 @@ def exchange(
     """Take what the remote has, since a push may only go forward, and then send what it lacks."""
     repository, received = remote.repository, Received()
     refs = [JOURNAL_REFS + run, *([LOG_REFS + run] if logs else [])]
-    with _exchange(remote, run, on_record=not dry_run):
+    with _exchange(remote, run, on_record=not dry_run, logs=logs):
         seal(repository, run)
         seal_logs(repository, run)
         there = remote.fetch(run)
@@ -94,9 +97,10 @@ def exchange(
 
 def remove(remote: Remote, run: str) -> Received:
     """Take the run off the remote, after taking from it whatever only it had."""
-    received = receive(remote, run)
     with _exchange(remote, run, on_record=False):
-        remote.push(dict.fromkeys(remote.tips(JOURNAL_REFS + run, LOG_REFS + run)))
+        there = _fetch_existing(remote, run)
+        received = _take_all(remote, run, there)
+        remote.push(dict.fromkeys(there))
         _state_file(remote.repository, run).unlink(missing_ok=True)
     return received
 
@@ -114,7 +118,9 @@ def _state_file(repository: Repository, run: str) -> Path:
 
 
 @contextmanager
-def _exchange(remote: Remote, run: str, *, on_record: bool = True) -> Iterator[None]:
+def _exchange(
+    remote: Remote, run: str, *, on_record: bool = True, logs: bool | None = None
+) -> Iterator[None]:
     """One at a time for a run, with the outcome left for the cockpit to show."""
     repository, problem = remote.repository, ""
     with locked(repository.run_directory(run) / "sync.lock"):
@@ -125,19 +131,21 @@ def _exchange(remote: Remote, run: str, *, on_record: bool = True) -> Iterator[N
             raise
         finally:
             if on_record and repository.tip(JOURNAL_REFS + run):
-                _note_outcome(remote, run, problem)
+                _note_outcome(remote, run, problem, logs)
     roll_up_packs(repository)
 
 
-def _note_outcome(remote: Remote, run: str, problem: str) -> None:
+def _note_outcome(remote: Remote, run: str, problem: str, logs: bool | None) -> None:
     repository = remote.repository
     state = sync_state(repository, run)
+    if logs is None:
+        logs = state is None or state.with_logs
     if state is None or state.remote != remote.shown:
         state = SyncState(remote.shown, None, "", {})
-    state = state._replace(problem=problem)
+    state = state._replace(problem=problem, with_logs=logs)
     if not problem:
         tip = repository.tip(remote.tracking(JOURNAL_REFS + run))
-        pushed = last_sealed(repository.open()[tip].peel(pygit2.Tree)) if tip else {}
+        pushed = last_sealed(repository.tree(tip)) if tip else {}
         state = state._replace(synced_at=time.time(), pushed=pushed)
     write_whole(_state_file(repository, run), json.dumps(state._asdict()))
 
@@ -173,7 +181,7 @@ def _measure(remote: Remote, tips: dict[str, str], there: dict[str, str]) -> Sen
 
 def _count_commits(remote: Remote, tip: str, known: str | None) -> Sent:
     committers = git(
-        remote.repository.common_dir,
+        remote.repository.root,
         *("rev-list", "--no-commit-header", "--format=<%ce>", tip),
         *("--not", f"--remotes={remote.name}", *([known] if known else [])),
     ).splitlines()

@@ -4,10 +4,13 @@ import os
 
 import pytest
 
-from h5i_tui import ApplyRefused, Conductor
+from h5i_tui import ApplyRefused, BadInput, Conductor
 from h5i_tui.engine.errand import Errand
 from tests.support.repos import commit, git
 from tests.support.runs import state_of
+from tests.support.sshd import make_key
+
+LINES = "one\ntwo\nthree\nfour\n"
 
 
 @pytest.fixture
@@ -146,3 +149,78 @@ async def test_a_persons_other_pick_lands_only_once_the_winner_is_reverted(repo,
             git(repo, "revert", "--no-edit", "HEAD")
             await errand.apply(pick, force=True)
             assert git(repo, "rev-parse", "HEAD^{tree}") == pick.tree_oid
+
+
+SETTINGS = {
+    "line endings": {"core.autocrlf": "true", "core.safecrlf": "false"},
+    "a split index": {"core.splitIndex": "true"},
+    "merge habits": {
+        "merge.ff": "false",
+        "merge.autoStash": "true",
+        "merge.verifySignatures": "true",
+        "branch.main.mergeOptions": "--squash -s ours",
+        "pull.twohead": "ours",
+    },
+    "other ways to read commits": {
+        "i18n.commitEncoding": "ISO-8859-1",
+        "trailer.separators": "=",
+        "log.showSignature": "true",
+        "diff.noprefix": "true",
+        "color.ui": "always",
+    },
+}
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+async def test_the_users_git_settings_do_not_change_what_lands(repo, land, name):
+    def move():
+        for setting, value in SETTINGS[name].items():
+            git(repo, "config", setting, value)
+        commit(repo, {"a.txt": "zero\n" + LINES}, "Move on")
+
+    commit(repo, {"a.txt": LINES})
+    result = await land("echo last >> a.txt", move, message="Add café")
+    assert (repo / "a.txt").read_text() == f"zero\n{LINES}last\n"
+    assert git(repo, "log", "-2", "--encoding=UTF-8", "--format=%s") == "Add café\nMove on"
+    assert git(repo, "status", "--porcelain") == ""
+    commit(repo, {"a.txt": "rewritten\n"})
+    async with Errand(repo, "r") as errand:
+        again = await errand.apply(errand.state.selection())
+    assert again.target_commit_oid == result.target_commit_oid
+
+
+async def test_it_lands_outside_of_a_sparse_checkout(repo, land):
+    def narrow():
+        commit(repo, {"far/text.txt": "zero\n" + LINES})
+        git(repo, "sparse-checkout", "set", "--sparse-index", "near")
+
+    commit(repo, {"far/text.txt": LINES})
+    await land("echo last >> far/text.txt", narrow)
+    assert git(repo, "show", "HEAD:far/text.txt") == f"zero\n{LINES}last"
+    assert not (repo / "far").exists()
+
+
+async def test_a_file_is_not_left_behind_in_a_folder_that_the_user_has_renamed(repo, land):
+    commit(repo, {"src/text.txt": LINES})
+    with pytest.raises(ApplyRefused, match=r"conflicts with newer commits in lib/new\.txt"):
+        await land(
+            "echo new > src/new.txt", lambda: (git(repo, "mv", "src", "lib"), commit(repo, {}))
+        )
+
+
+async def test_the_commit_is_signed_if_the_user_signs_commits(repo, land, tmp_path):
+    key = make_key(tmp_path / "key")
+    for setting in [("commit.gpgSign", "true"), ("gpg.format", "ssh"), ("user.signingKey", key)]:
+        git(repo, "config", *setting)
+    await land("echo two >> a.txt")
+    assert "BEGIN SSH SIGNATURE" in git(repo, "cat-file", "commit", "HEAD")
+
+
+async def test_a_name_that_cannot_be_a_new_branch_is_refused(repo, hire):
+    git(repo, "switch", "-qc", "earlier"), git(repo, "switch", "-q", "main")
+    async with Conductor(repo, "r") as c:
+        artifact = await (await hire(c, "a", "echo two >> a.txt")).work("Add a line")
+        for name in ("@{-1}", "-f", "two words", "main/below"):
+            with pytest.raises((BadInput, ApplyRefused), match=r"branch name|could not be made"):
+                await c.apply(artifact, force=True, branch=name)
+    assert git(repo, "branch", "--format=%(refname:short)").split() == ["earlier", "main"]

@@ -244,17 +244,24 @@ async def test_odd_names_and_encodings_come_through_byte_for_byte(repo):
 async def test_no_merge_driver_runs_and_a_candidates_attributes_are_ignored(repo, home, tmp_path):
     ran = tmp_path / "ran"
     commit(repo, {".gitattributes": "*.py merge=mine\npoem.txt merge=union\n"})
+    commit(repo, {"docs/.gitattributes": "*.md -merge\n"})
+    adding = "echo - $H5I_AGENT | tee -a poem.txt docs/a.md"
     git(repo, "config", "merge.mine.driver", f"touch {ran}")
     git(repo, "config", "--global", "merge.mine.driver", f"touch {ran}")
     async with conductor(repo) as c:
         parts = await parts_by(
             c,
-            ann=f"{returning(2)}; echo a >> poem.txt; echo 'app.py merge=union' >> .gitattributes",
-            bob=f"{returning(3)}; echo b >> poem.txt",
+            ann=f"{returning(2)}; {adding}; echo 'app.py merge=union' >> .gitattributes",
+            bob=f"{returning(3)}; {adding}",
         )
         with pytest.raises(MergeUnresolved):
             await c.merge(parts)
-        assert rungs(c) == {".gitattributes": "git", "app.py": "unresolved", "poem.txt": "git"}
+        assert rungs(c) == {
+            ".gitattributes": "git",
+            "app.py": "unresolved",
+            "docs/a.md": "unresolved",
+            "poem.txt": "git",
+        }
     assert not ran.exists()
 
 

@@ -20,6 +20,7 @@ from h5i_tui.engine.directions import Directions, directed
 from h5i_tui.errors import BadInput, RemoteFailed
 from h5i_tui.model.events import Commented
 from h5i_tui.store.logs import log_files
+from h5i_tui.store.remote import Remote
 from h5i_tui.store.repository import Repository
 from tests.support.repos import commit, git
 from tests.support.runs import send, state_of, until
@@ -228,3 +229,46 @@ def test_an_unknown_remote_is_named(repo, remote):
     with pytest.raises(BadInput, match="'orign' is not a remote") as refusal:
         pull(repo, remote="orign")
     assert "Did you mean 'origin'" in refusal.value.remedy
+
+
+@pytest.mark.parametrize("kind", ["--filter=blob:none", "--depth=1", "--mirror"])
+async def test_a_run_comes_and_goes_from_any_kind_of_clone(repo, remote, tmp_path, kind):
+    git(remote, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", kind, remote.as_uri(), clone := tmp_path / "clone")
+    git(clone, "tag", "only-here", "main")
+    for setting in ("transfer.fsckObjects", "fetch.prune", "fetch.pruneTags", "push.followTags"):
+        git(repo, "config", "--global", setting, "true")
+    await stop(await waiting_at_gate(repo, gated))
+    push(repo), pull(clone)
+    answer(clone, True)
+    push(clone), pull(repo)
+    assert (await gated(repo)).approved
+    assert (git(clone, "tag"), git(remote, "tag")) == ("only-here", "")
+
+
+async def test_remove_spares_a_branch_whose_name_ends_like_the_runs_ref(repo, remote):
+    await stop(await waiting_at_gate(repo, gated))
+    git(remote, "branch", "backup/refs/h5i/team/r", "main")
+    push(repo)
+    share.remove(Repository.around(repo), "r")
+    assert len(git(remote, "branch").splitlines()) == 2
+
+
+async def test_logs_that_a_push_left_out_are_not_sent_by_a_later_sync(repo, remote):
+    await stop(await waiting_at_gate(repo, team))
+    push(repo, logs=False), pull(repo)
+    share.sync(Repository.around(repo), "r", "origin")
+    assert git(remote, "for-each-ref", "refs/h5i/logs") == ""
+
+
+@pytest.mark.parametrize(
+    ("address", "shown"),
+    [
+        ("ssh://git@host:2222/r.git", "ssh://git@host:2222/r.git"),
+        ("git@host:r.git", "git@host:r.git"),
+        ("https://token@host/r.git", "https://host/r.git"),
+        ("ftp://me:p@ss@host/r@2.git", "ftp://host/r@2.git"),
+    ],
+)
+def test_an_address_is_remembered_with_its_ssh_user_and_without_its_password(repo, address, shown):
+    assert Remote.named(Repository.around(repo), address).shown == shown
