@@ -16,7 +16,7 @@ from h5i_tui.model.format import listed
 from h5i_tui.model.records import Artifact, timestamp
 from h5i_tui.model.secrets import Secrets
 from h5i_tui.model.state import RunState
-from h5i_tui.store.git import changed_paths, git_bytes
+from h5i_tui.store.git import UNCONFIGURED, changed_paths, git_bytes
 from h5i_tui.store.holds import hold
 from h5i_tui.store.repository import Repository
 
@@ -48,7 +48,8 @@ def _keep(session: Session, source: Path, commit: str) -> Kept:
 
     def vet() -> list[tuple[int, int]]:
         options = ("-r", "-z", "-M", "--raw", "--numstat")
-        blobs, sizes = _read_listing(git_bytes(source, "diff-tree", *options, base, commit))
+        listing = git_bytes(source, "diff-tree", *options, base, commit, env=UNCONFIGURED)
+        blobs, sizes = _read_listing(listing)
         if not is_unchanged:
             _refuse_secrets(opened, blobs, secrets)
         return sizes

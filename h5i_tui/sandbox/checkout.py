@@ -167,5 +167,6 @@ class Checkout:
             for path, content in files.items():
                 if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
                     raise SandboxError(f"The material {path!r} would lie outside its folder.")
-                vacate(folder, path).write_bytes(content)
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                (folder / path).write_bytes(content)
             return str(folder)

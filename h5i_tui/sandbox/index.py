@@ -17,6 +17,7 @@ Marks = dict[str, int]
 
 _FAR_FUTURE = 2**31 - 1
 _MOST_ARGUMENTS = 30
+_STAGED_NAMES = ("--cached", "-z", "--name-only", "--ignore-submodules=none")
 _marking = threading.Semaphore(2)
 """The marks of a large project take megabytes, and more threads would only wait for the GIL."""
 
@@ -43,17 +44,20 @@ class HostIndex:
 
     def check_out(self, commit: str, spared: Iterable[str]) -> dict[str, str]:
         """Make the files those of a commit, sparing ignored ones. Returns its submodules."""
-        used = self.path.exists()
-        if used:
+        if not self.path.exists():
+            self.git("read-tree", "-u", "--reset", commit)
             with _marking:
-                self._forget(self._touched(self._take_marks()))
-        self.git("read-tree", "-u", "--reset", commit)
-        if used:
-            self.git("clean", "-ffdq", *_excluding(spared))
+                return self._mark_entries({})
         with _marking:
-            files, submodules = self._entries()
-            _save(self._marks, self._mark(files))
-        return submodules
+            known = self._take_marks()
+            self._forget(touched := self._touched(known))
+            differing = split(self.git("diff-index", *_STAGED_NAMES, commit))
+            if differing:
+                self.git("read-tree", "-u", "--reset", commit)
+            self.git("clean", "-ffdq", *_excluding(spared))
+            for path in (*touched, *differing):
+                known.pop(path, None)
+            return self._mark_entries(known)
 
     def write_tree(self, left_out: Iterable[str]) -> str:
         """Store the files as they are now."""
@@ -119,6 +123,12 @@ class HostIndex:
             self._marks.replace(aside)
         marks: Marks = marshal.loads(aside.read_bytes())
         return dict.fromkeys([*marks, *self._entries()[0]], 0) if interrupted else marks
+
+    def _mark_entries(self, known: Marks) -> dict[str, str]:
+        """Save a mark for each file in the index, and return its submodules."""
+        files, submodules = self._entries()
+        _save(self._marks, known | self._mark(path for path in files if path not in known))
+        return submodules
 
     def _touched(self, known: Marks) -> list[str]:
         return _differing(known, self._mark(known))

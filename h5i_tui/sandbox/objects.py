@@ -131,7 +131,7 @@ class ObjectStore:
         for folder in (self.path, self.base_objects):
             remove(folder)
             folder.mkdir()
-        self.git("init", "-q", "--bare", "--template=")
+        pygit2.init_repository(self.path, bare=True)  # Git's defaults may be beyond libgit2.
         (self.base_objects / "pack").mkdir()
         alternates = f"{self.base_objects}\n{git_path(self.repo, 'objects')}\n"
         (self.path / "objects/info/alternates").write_bytes(os.fsencode(alternates))
@@ -183,13 +183,14 @@ class ObjectStore:
         sources = [
             path for path in (personal, git_path(self.repo, "info/exclude")) if path.is_file()
         ]
-        (self.path / "info").mkdir(exist_ok=True)
         rules = [_ALWAYS_IGNORED, *(path.read_bytes() for path in sources)]
         (self.path / "info/exclude").write_bytes(b"\n".join(rules))
 
         self._rules.mkdir()
         in_base = split(self.git("ls-tree", "-r", "-z", "--name-only", self.base))
-        found = ("ls-files", "-z", "-co", "--exclude-standard", ":(glob)**/.gitignore")
+        # One that ignores itself counts too.
+        ours = ("--exclude=!.gitignore", ":(glob)**/.gitignore")
+        found = ("ls-files", "-z", "-co", "--exclude-standard", *ours)
         for name in {*in_base, *split(git(self.repo, *found))}:
             if name.rpartition("/")[2] == ".gitignore":
                 (self._rules / name).parent.mkdir(parents=True, exist_ok=True)

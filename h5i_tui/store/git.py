@@ -8,8 +8,14 @@ from typing import IO
 
 from h5i_tui.errors import BadInput, GitFailed
 
-# Set when we are started from a hook or an alias; they would point git at another repository.
-_REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
+# Set by a hook, an alias or an editor; they would point git at another repository or other paths.
+_REDIRECTS = {
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE"),
+    *(f"GIT_{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")),
+}
+# Before 2.45, `safe.bareRepository=explicit` also refuses a clone's own .git folder, and ours.
+_OWN_GIT_FOLDER = ("-c", "safe.bareRepository=all")
 
 UNCONFIGURED = {
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -43,14 +49,16 @@ def git_bytes(
     ok: tuple[int, ...] = (0,),
 ) -> bytes:
     """Run git in `directory`, with the user's configuration and no hooks, and return its output."""
+    own = _OWN_GIT_FOLDER if directory.name.endswith(".git") else ()
     try:
         done = subprocess.run(
-            ["git", "-C", directory, *NO_HOOKS, *arguments],
+            ["git", "-C", directory, *NO_HOOKS, *own, *arguments],
             input=stdin if isinstance(stdin, bytes) else None,
             stdin=None if isinstance(stdin, bytes) else stdin,
             capture_output=True,
             env=git_environment(env),
-            process_group=0,  # Ctrl-C at the terminal must not cut a write short.
+            # Ctrl-C must not cut a write short, and a prompt must fail, not hang unseen.
+            start_new_session=True,
         )
     except FileNotFoundError:
         raise BadInput("git is not on PATH.", remedy="Install git 2.38 or later.") from None

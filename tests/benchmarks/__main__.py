@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-BENCHMARKS = ("steps", "sandbox", "cockpit", "commands", "sharing")
+BENCHMARKS = ("steps", "sandbox", "cockpit", "commands", "calls", "sharing", "soak")
 
 for name in sys.argv[1:] or BENCHMARKS:
     print(f"\n## {name}\n", flush=True)
