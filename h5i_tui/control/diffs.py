@@ -29,6 +29,20 @@ class DiffLine(NamedTuple):
     """Where each side stands at this line, whether or not the line is on that side."""
 
 
+class Place(NamedTuple):
+    """What a comment is about."""
+
+    path: str
+    line: int = 0
+    """0 is the file as a whole."""
+    removed: bool = False
+    """The number is that of the old file."""
+
+    def __str__(self) -> str:
+        number = f":{self.line}" if self.line else ""
+        return f"{self.path}{number}{' (removed line)' if self.removed else ''}"
+
+
 @dataclass(frozen=True)
 class FileChange:
     path: str

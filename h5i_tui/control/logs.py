@@ -35,7 +35,7 @@ def read_log(
             )
         log, wanted, place = LogReader(repository, opened.id), LineFilter(source=source or ""), 0
         while True:
-            is_last_look = not follow or opened.status not in ("running", "waiting", "paused")
+            is_last_look = not (follow and opened.is_live)
             log.refresh()
             for entry in log.after(place, log.end, wanted):
                 place = entry.end

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from textual import events
 from textual.app import App
 from textual.binding import Binding
 from textual.filter import LineFilter
@@ -16,12 +17,15 @@ from h5i_tui.control.runs import Repository
 from h5i_tui.errors import BadInput, OrchestraError
 from h5i_tui.model.text import safe
 from h5i_tui.ui import look, terminal, themes
+from h5i_tui.ui.background import or_error
+from h5i_tui.ui.dialogs import Dialog
 
 if TYPE_CHECKING:
     from textual.dom import DOMNode
 
 Result = TypeVar("Result")
 
+_VERBS = "verbs"
 _WARNING_SECONDS = 20
 _OBJECTS_PER_COLLECTION = 100_000
 """At the default, the collector walks a long run's state again and again, and keys wait."""
@@ -108,30 +112,36 @@ class Cockpit(App[None]):
             self.pop_screen()
         return self.screen is self._runs
 
+    def ask(self, dialog: Dialog[Result], then: Callable[[Result], Any]) -> None:
+        """Call `then` with the answer, unless the person backs out."""
+        self.push_screen(dialog, lambda answer: None if answer is None else then(answer))
+
+    def on_key(self, event: events.Key) -> None:
+        # Keys that arrive together with the one that opens a dialog go to the screen below it.
+        if isinstance(self.screen, Dialog) and event.is_printable and event.character:
+            self.screen.type_ahead(event.character)
+
     def attempt(
         self,
         verb: Callable[[], Result],
         then: Callable[[Result], object] | str | None = None,
         *,
-        writes: bool = True,
+        failed: Callable[[OrchestraError], object] | None = None,
     ) -> None:
-        """Call `control` in a thread. Then show its error, or else call or show `then`."""
-        if writes and self.readonly:
+        """Change something, in a thread, and call or show `then`. By default an error is shown."""
+        if self.readonly:
             self.notify("This cockpit is read-only.", severity="warning")
             return
 
-        def work() -> None:
-            try:
-                result = verb()
-            except OrchestraError as error:
-                self.call_later(self.show_error, error)
-            else:
-                if isinstance(then, str):
-                    self.call_later(self.notify, then)
-                elif then:
-                    self.call_later(then, result)
+        def done(result: Result | OrchestraError) -> None:
+            if isinstance(result, OrchestraError):
+                (failed or self.show_error)(result)
+            elif isinstance(then, str):
+                self.notify(then)
+            elif then:
+                then(result)
 
-        self.run_worker(work, group="verbs", thread=True)
+        self.run_worker(lambda: self.call_later(done, or_error(verb)()), group=_VERBS, thread=True)
 
     def show_error(self, error: OrchestraError) -> None:
         self.notify(f"{error}\n{error.remedy}".strip(), severity="error", timeout=12)
@@ -146,7 +156,7 @@ class Cockpit(App[None]):
         markup: bool = False,
     ) -> None:
         """No toast is ever read as markup, whoever asks. Two would hide a small screen."""
-        if self.size.height < look.ROOMY[1]:
+        if not look.is_roomy(self.size):
             self.clear_notifications()
         text, title = safe(message[:1000]), safe(title)
         super().notify(text, title=title, severity=severity, timeout=timeout, markup=False)
@@ -157,6 +167,17 @@ class Cockpit(App[None]):
         if self._driver and not self.is_headless:
             self._driver.write(terminal.notification(text))
 
+    async def action_quit(self) -> None:
+        """The process outlives the screen for as long as a verb takes, such as a run of tests."""
+        is_busy = any(worker.group == _VERBS and not worker.is_finished for worker in self.workers)
+        self.exit(message="Finishing what you asked for…" if is_busy else None)
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints every local variable, and those can hold secrets."""
+        from rich.traceback import Traceback
+
+        self.panic(Traceback())
+
     def action_keys(self) -> None:
         from h5i_tui.ui.help import KeysScreen
 
@@ -166,7 +187,7 @@ class Cockpit(App[None]):
         from h5i_tui.ui.palette import Palette
 
         if not self.screen.is_modal:
-            self.push_screen(Palette(self.screen), lambda entry: entry and entry.run())
+            self.ask(Palette(self.screen), lambda entry: entry.run())
 
     @property
     def draws_ascii(self) -> bool:
@@ -175,11 +196,6 @@ class Cockpit(App[None]):
     def toggle_ascii(self) -> None:
         self._ascii.enabled = not self._ascii.enabled
         self.refresh_css()
-
-
-def is_open(screen: Screen[Any]) -> bool:
-    """A screen that was closed still takes messages for a while, with its widgets gone."""
-    return screen.is_attached and screen in screen.app.screen_stack
 
 
 def cockpit_of(node: "DOMNode") -> Cockpit:

@@ -12,11 +12,12 @@ from textual.widget import Widget
 
 from h5i_tui.control.compare import Comparison, Row, Side, compare
 from h5i_tui.control.runs import Repository, open_run
+from h5i_tui.errors import OrchestraError
 from h5i_tui.ui import look
-from h5i_tui.ui.app import cockpit_of, is_open
+from h5i_tui.ui.background import or_error, read
 from h5i_tui.ui.diff import DiffPane, DiffScreen
-from h5i_tui.ui.lines import wrap
-from h5i_tui.ui.page import BACK_HINTS, Page, Prose
+from h5i_tui.ui.page import BACK_HINTS, Page
+from h5i_tui.ui.prose import Prose, error_lines, wrap
 
 Place = tuple[Repository, str]
 
@@ -50,23 +51,22 @@ class CompareScreen(Page[None]):
         self.heading.show(look.joined(Text("Compare", look.STRONG), f"{left[1]} and {right[1]}"))
         self._figures.update([Text("Reading both runs…", look.MUTED)])
 
-        def read() -> Comparison:
+        def both() -> Comparison:
             with open_run(*left, readonly=True) as one, open_run(*right, readonly=True) as other:
                 return compare(one, other)
 
-        cockpit_of(self).attempt(read, self._show, writes=False)
+        read(self, or_error(both), self._show, group="runs")
 
-    async def _show(self, comparison: Comparison) -> None:
-        if not is_open(self):
+    def _show(self, comparison: Comparison | OrchestraError) -> None:
+        if isinstance(comparison, OrchestraError):
+            self._figures.update(error_lines(comparison))
             return
         self._comparison = comparison
         self._draw_figures()
         between = [("d", "diff between them")] * self.check_action("between", ())
         self.key_line.show([("tab", "pane"), *between, *BACK_HINTS])
         for (repository, _), side in zip(self._places, comparison, strict=True):
-            await self._results.mount(pane := _result(repository, side))
-            if isinstance(pane, DiffPane) and side.result:
-                pane.load(side.state.base, side.result.tree_oid)
+            self._results.mount(_result(repository, side))
 
     def on_resize(self) -> None:
         self._draw_figures()
@@ -96,9 +96,9 @@ class CompareScreen(Page[None]):
 
 def _result(repository: Repository, side: Side) -> Widget:
     if side.result and side.answer is None:
-        return DiffPane(repository, side.id)
+        return DiffPane(repository, side.id, (side.state.base, side.result.tree_oid))
     pane = Prose()
-    pane.border_title = side.id
+    pane.border_title = look.label(side.id)
     pane.update(look.lines(side.answer) if side.answer else [Text("It has no result.", look.MUTED)])
     return pane
 

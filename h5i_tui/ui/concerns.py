@@ -1,7 +1,6 @@
 """What deserves a look in each candidate, found in a thread, since that reads its diff."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,9 +10,8 @@ from textual.widget import Widget
 from h5i_tui.errors import OrchestraError
 from h5i_tui.model.format import listed
 from h5i_tui.model.records import Artifact
-from h5i_tui.model.state import RunState
 from h5i_tui.ui import look
-from h5i_tui.ui.app import is_open
+from h5i_tui.ui.background import read
 from h5i_tui.ui.feed import Feed
 
 if TYPE_CHECKING:
@@ -23,31 +21,37 @@ _PATHS_NAMED = 4
 
 
 class Concerns:
-    def __init__(self, node: Widget, feed: Feed, found: Callable[[], object]) -> None:
-        self._node, self._feed, self._found = node, feed, found
+    def __init__(self, widget: Widget, feed: Feed, found: Callable[[], object]) -> None:
+        self._widget, self._feed, self._found = widget, feed, found
         self._known: dict[str, Sequence[Concern]] = {}
+        self._is_looking = False
 
-    def about(self, artifact: Artifact) -> "Sequence[Concern]":
-        """Nothing at first; `found` is called when there is more to tell."""
-        if artifact.id not in self._known:
-            self._known[artifact.id] = ()
-            self._node.run_worker(partial(self._look, self._feed.state, artifact), thread=True)
-        return self._known[artifact.id]
+    def about(self, artifact: Artifact) -> "Sequence[Concern] | None":
+        """None until it is known. One is looked at at a time, so ask again on `found`."""
 
-    def _look(self, state: RunState, artifact: Artifact) -> None:
-        from h5i_tui.control.attention import worth_a_look
-
-        with suppress(OrchestraError):  # The diff says why it cannot be read.
-            self._known[artifact.id] = worth_a_look(self._feed.repository, state, artifact)
-            self._node.call_later(self._tell)
-
-    def _tell(self) -> None:
-        if is_open(self._node.screen):
+        def keep(concerns: "Sequence[Concern]") -> None:
+            self._known[artifact.id], self._is_looking = concerns, False
             self._found()
 
+        if artifact.id not in self._known and not self._is_looking:
+            self._is_looking = True
+            read(self._widget, partial(find_concerns, self._feed, artifact), keep, group="concerns")
+        return self._known.get(artifact.id)
 
-def concern_lines(concerns: "Sequence[Concern]") -> Iterator[Text]:
-    for concern in concerns:
+
+def find_concerns(feed: Feed, artifact: Artifact) -> "Sequence[Concern]":
+    from h5i_tui.control.attention import worth_a_look
+
+    try:
+        return worth_a_look(feed.repository, feed.state, artifact)
+    except OrchestraError:  # The diff says why it cannot be read.
+        return ()
+
+
+def concern_lines(concerns: "Sequence[Concern] | None") -> Iterator[Text]:
+    if concerns is None:  # Silence would read as "there is nothing".
+        yield Text("Looking through the diff…", look.MUTED)
+    for concern in concerns or ():
         paths = listed(concern.paths, _PATHS_NAMED)
         yield Text.assemble(
             (f"! {concern.summary}", look.ATTENTION), "  ", look.label(paths, look.MUTED, 400)

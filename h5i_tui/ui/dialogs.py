@@ -1,11 +1,12 @@
-"""Small questions. Esc always backs out, and then the answer is None (or False)."""
+"""Small questions. Esc always backs out, and then the answer is None."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding
 from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
@@ -29,14 +30,16 @@ class Dialog(ModalScreen[Answer | None]):
         & > Vertical {
             width: 72; max-width: 100%; height: auto; max-height: 100%;
             padding: 0 1; background: $surface;
-            border: round $primary; border-title-style: bold; border-subtitle-align: right;
+            border: round $primary; border-title-style: bold; border-subtitle-color: $foreground;
         }
         #explanation { height: auto; margin-bottom: 1; }
         * { scrollbar-size-vertical: 1; }
         #problem { color: $error; display: none; }
         Input, Input:focus { border: none; height: 1; padding: 0 1; background: $panel; }
         &:ansi Input { border-left: outer $primary; }
-        OptionList, OptionList:focus { border: none; padding: 0; height: auto; }
+        OptionList, OptionList:focus {
+            border: none; padding: 0; height: auto; background-tint: transparent;
+        }
         &.-line { align: left bottom; background: transparent; }
         &.-line > Vertical { width: 100%; }
     }
@@ -74,6 +77,13 @@ class Dialog(ModalScreen[Answer | None]):
             for field in self.query(selector):
                 field.styles.max_height = max(3, int(self.size.height * share))
 
+    def dismiss(self, result: Answer | None = None) -> AwaitComplete:
+        """Textual closes whichever screen is on top, so a second Enter would close another."""
+        return super().dismiss(result) if self.is_active else AwaitComplete()
+
+    def type_ahead(self, character: str) -> None:
+        """Take what was typed before the dialog was ready, if it has a line to type in."""
+
     def complain(self, problem: str) -> None:
         line = self.query_one("#problem", Static)
         line.update(look.label(problem, limit=400))
@@ -81,7 +91,7 @@ class Dialog(ModalScreen[Answer | None]):
 
 
 class Prompt(Dialog[str]):
-    """One line of text. `check` returns what is wrong with it, or nothing."""
+    """One line of text."""
 
     def __init__(
         self,
@@ -91,33 +101,36 @@ class Prompt(Dialog[str]):
         value: str = "",
         placeholder: str = "",
         allow_empty: bool = False,
-        check: Callable[[str], str | None] | None = None,
         classes: str | None = None,
     ) -> None:
         super().__init__(title, explanation, classes=classes)
         self.field = LineInput(value, placeholder)
         self._allow_empty = allow_empty
-        self._check = check
 
     def fields(self) -> ComposeResult:
         yield self.field
 
+    def type_ahead(self, character: str) -> None:
+        self.field.type_ahead(character)
+
     def on_input_submitted(self, event: Input.Submitted) -> None:
         text = event.value.strip()
-        if self._check and (problem := self._check(text)):
-            self.complain(problem)
-        elif text or self._allow_empty:
+        if text or self._allow_empty:
             self.dismiss(text)
 
 
 class LineInput(Input):
     """Takes all of a pasted paragraph, where `Input` keeps only its first line."""
 
-    def __init__(self, value: str = "", placeholder: str = "", *, id: str | None = None) -> None:
-        super().__init__(value, placeholder, id=id)
+    def __init__(self, value: str = "", placeholder: str = "") -> None:
+        super().__init__(value, placeholder, select_on_focus=bool(value))
         self.cursor_blink = False
 
-    def _on_paste(self, event: events.Paste) -> None:
+    def type_ahead(self, character: str) -> None:
+        if not self.select_on_focus:
+            self.insert_text_at_cursor(character)
+
+    def on_paste(self, event: events.Paste) -> None:
         self.replace(" ".join(safe(event.text).split("\n")).strip(), *self.selection)
         event.prevent_default().stop()
 
@@ -152,8 +165,11 @@ class Pick(Dialog[int]):
 
 
 class Confirm(Pick):
-    """Starts on "no", so that a held Enter agrees to nothing. Each yes counts from 1."""
+    """Starts on "no", so that a held Enter agrees to nothing. The answer is the index of a yes."""
 
-    def __init__(self, title: str, explanation: str = "", *, yes: str | list[str] = "Yes") -> None:
-        ways = [yes] if isinstance(yes, str) else yes
-        super().__init__(title, ["No, go back", *ways], explanation)
+    def __init__(self, title: str, explanation: str, *yes: str) -> None:
+        super().__init__(title, ["No, go back", *yes], explanation)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        event.prevent_default()
+        self.dismiss(event.option_index - 1 if event.option_index else None)

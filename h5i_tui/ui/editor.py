@@ -26,8 +26,8 @@ class Paragraphs(TextArea):
     class Done(Message):
         text: str
 
-    def __init__(self, text: str = "", placeholder: str = "", *, id: str | None = None) -> None:
-        super().__init__(safe(text), placeholder=placeholder, highlight_cursor_line=False, id=id)
+    def __init__(self, text: str = "", placeholder: str = "") -> None:
+        super().__init__(safe(text), placeholder=placeholder, highlight_cursor_line=False)
         self.cursor_blink = False
 
     def on_mount(self) -> None:

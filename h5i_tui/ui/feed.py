@@ -1,15 +1,14 @@
-"""Follows one run in a thread, and hands the screens a snapshot whenever it changes.
+"""Follows one run in a thread, and hands the screens a `Moment` whenever it changes.
 
-The fold changes its state in place, so the thread keeps that to itself. What a screen gets is a
-copy which nothing changes again: it may be read at leisure, from any thread.
+The fold changes its state in place, so the thread keeps that to itself and hands over copies.
 """
 
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 from textual.app import App
 from textual.screen import Screen
@@ -17,49 +16,25 @@ from textual.screen import Screen
 from h5i_tui.control.logs import LogReader
 from h5i_tui.control.runs import OpenRun, Repository, open_run
 from h5i_tui.errors import OrchestraError
-from h5i_tui.model.events import Command, Event
-from h5i_tui.model.format import status_word
+from h5i_tui.model.events import Command
 from h5i_tui.model.state import RunState, Status
-from h5i_tui.ui.app import is_open
-
-if TYPE_CHECKING:
-    from h5i_tui.control.share import SyncState
+from h5i_tui.ui.background import is_open
+from h5i_tui.ui.moment import Moment, moment_of
 
 wall_clock = time.time
 
 _LOOK_SECONDS = 0.05
-_QUIET_LOOK_SECONDS = 0.12
 _QUIET_SECONDS = 5.0
-_LOG_SECONDS = 0.2
-"""Between repaints of a busy log, which leaves the screen free for keys."""
+"""With no event or line of log for so long, the looks are further apart."""
+_QUIET_LOOK_SECONDS = 0.25
+_THOROUGH_SECONDS = 1.0
+_QUIET_THOROUGH_SECONDS = 5.0
+"""Between looks that also list the log's files and read the last sync, and that no key puts off."""
+_KEY_SECONDS = 0.2
+_REST_PER_DRAWING = 4
+"""However busy the run, drawing it takes a fifth of the time at most."""
 _SYNC_SECONDS = 5.0
-_SLOW_LOOK_SECONDS = 1.0
-_QUIET_SLOW_LOOK_SECONDS = 3.0
-"""Between looks for new log files and at the last sync, which cost more than the rest."""
 LIVE: tuple[Status, ...] = ("running", "waiting", "paused")
-
-
-@dataclass(frozen=True)
-class Moment:
-    """The run as it is, or as it was at a point of its replay."""
-
-    state: RunState = field(default_factory=RunState)
-    total: int = 0
-    """How many events the whole run has."""
-    event: Event | None = None
-    """In a replay, the latest event."""
-    worker_lost: bool = False
-    driven_here: bool = True
-    heard_at: float = 0.0
-    """Of a run that another clone drives: when that clone last wrote."""
-    readonly: bool = False
-    damage: tuple[str, ...] = ()
-    log_end: int = 0
-    log_lines: int = 0
-    calls: dict[str, str] = field(default_factory=dict)
-    """What would have a person called, each under a lasting key. Of the live run, always."""
-    sync: "SyncState | None" = None
-    unpushed: int = 0
 
 
 class Feed:
@@ -87,7 +62,7 @@ class Feed:
         self._watchers: list[tuple[Screen[Any], Callable[[], object]]] = []
         self._wake = threading.Event()
         self._asked, self._answered = 1, 0
-        self._next_log_look = 0.0
+        self._key_at = 0.0
 
     @property
     def state(self) -> RunState:
@@ -146,8 +121,8 @@ class Feed:
         self._wake.set()
 
     def make_way(self) -> None:
-        """While keys are being pressed, new log lines wait for the slow look."""
-        self._next_log_look = time.monotonic() + _LOG_SECONDS
+        """While keys are being pressed, changes wait for the next thorough look."""
+        self._key_at = time.monotonic()
 
     def seek(self, position: int | None) -> None:
         self.position = None if position is None else max(1, position)
@@ -172,26 +147,30 @@ class Feed:
             self._app.call_later(self._failed, error)
 
     def _keep_looking(self, opened: OpenRun) -> None:
-        moment, shown, answered, next_slow_look = Moment(), None, 0, 0.0
+        thorough_at = changed_at = 0.0
         while not self._ended.is_set():
             self._wake.clear()
-            asked, position, before, now = self._asked, self.position, moment, time.monotonic()
-            if opened.poll() or not answered or position != shown:
-                moment, shown = _moment(opened, position, moment), position
-            slow_look = asked != answered or now >= next_slow_look
-            if slow_look or moment is not before or now >= self._next_log_look:
-                self._next_log_look = now + _LOG_SECONDS
-                moment = self._with_log(moment, new_files=slow_look or moment is not before)
-            if slow_look and answered:  # The first frame does not wait for sharing's imports.
-                moment = self._with_sync(moment, opened)
-            is_quiet = wall_clock() - opened.state.updated_at > _QUIET_SECONDS
-            if slow_look:
-                next_slow_look = now + (
-                    _QUIET_SLOW_LOOK_SECONDS if is_quiet else _SLOW_LOOK_SECONDS
-                )
-            if moment is not before or asked != answered:
-                self._hand_over(moment, answered := asked)
-            self._wake.wait(_QUIET_LOOK_SECONDS if is_quiet else _LOOK_SECONDS)
+            asked, now = self._asked, time.monotonic()
+            is_quiet = now - changed_at > _QUIET_SECONDS
+            interval = _QUIET_THOROUGH_SECONDS if is_quiet else _THOROUGH_SECONDS
+            thorough = asked != self._answered or now - thorough_at >= interval
+            thorough_at = now if thorough else thorough_at
+            rest = _QUIET_LOOK_SECONDS if is_quiet else _LOOK_SECONDS
+            if thorough or now - self._key_at >= _KEY_SECONDS:
+                moment = self._look(opened, thorough=thorough)
+                if moment is not self.moment or asked != self._answered:
+                    seconds = self._hand_over(moment, asked)
+                    changed_at, rest = now, max(_LOOK_SECONDS, seconds * _REST_PER_DRAWING)
+            self._wake.wait(min(rest, _THOROUGH_SECONDS))
+
+    def _look(self, opened: OpenRun, *, thorough: bool) -> Moment:
+        """The moment on screen, unless something has changed."""
+        moment, position = self.moment, self.position
+        if opened.poll() or not self.loaded or position != moment.position:
+            moment = moment_of(opened, position, moment)
+        moment = self._with_log(moment, new_files=thorough or moment is not self.moment)
+        # The first frame does not wait for sharing's imports.
+        return self._with_sync(moment, opened) if thorough and self.loaded else moment
 
     def _with_log(self, moment: Moment, *, new_files: bool) -> Moment:
         self.log.refresh(new_files=new_files)
@@ -218,12 +197,13 @@ class Feed:
                 sync(self.repository, self.run, remote, push=not self._readonly)
             self._ended.wait(_SYNC_SECONDS)
 
-    def _hand_over(self, moment: Moment, asked: int) -> None:
-        """Waits for the screens, so that changes gather here while they are busy."""
-        taken = threading.Event()
+    def _hand_over(self, moment: Moment, asked: int) -> float:
+        """Waits for the screens, so that changes gather here meanwhile. Gives the seconds."""
+        taken, began = threading.Event(), time.monotonic()
         self._app.call_later(self._take, moment, asked, taken)
         while not (taken.wait(0.5) or self._ended.is_set()):
             continue
+        return time.monotonic() - began
 
     def _take(self, moment: Moment, asked: int, taken: threading.Event) -> None:
         self.moment, self.loaded, self._answered = moment, True, asked
@@ -241,42 +221,3 @@ class Feed:
         if not self._ended.is_set():
             for _, changed in self._watchers:
                 changed()
-
-
-def _calls(opened: OpenRun) -> dict[str, str]:
-    calls = {gate.opened.id: gate.question for gate in opened.state.open_gates()}
-    if opened.status not in LIVE:
-        calls[f"session {len(opened.state.sessions)}"] = status_word(opened.status)
-    return calls
-
-
-def _last_heard(opened: OpenRun) -> float:
-    worker, timeline = opened.state.worker, opened.timeline
-    if worker is None:
-        return 0.0
-    newest_first = map(timeline.event, reversed(range(len(timeline))))
-    return next(event.at for event in newest_first if event.writer == worker.writer)
-
-
-def _moment(opened: OpenRun, position: int | None, earlier: Moment) -> Moment:
-    timeline, journal = opened.timeline, opened.journal
-    common = replace(
-        earlier,
-        calls=_calls(opened),
-        total=len(timeline),
-        readonly=opened.readonly,
-        damage=tuple(opened.damage),
-    )
-    if position is None or not len(timeline):
-        return replace(
-            common,
-            state=opened.state.copy(),
-            event=None,
-            worker_lost=journal.worker_lost,
-            driven_here=journal.driven_here,
-            heard_at=0.0 if journal.driven_here else _last_heard(opened),
-        )
-    length = min(position, len(timeline))
-    state, event = timeline.state_at(length), timeline.event(length - 1)
-    lost = journal.worker_lost and length == len(timeline)
-    return replace(common, state=state, event=event, worker_lost=lost)

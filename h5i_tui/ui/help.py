@@ -1,6 +1,6 @@
 """The list of keys. Like the palette it is read from the bindings, so it cannot go stale."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from textual.screen import Screen
 
 from h5i_tui.ui import look
 from h5i_tui.ui.dialogs import Dialog
-from h5i_tui.ui.lines import TextView
+from h5i_tui.ui.prose import TextView
 
 _KEY_NAMES = {
     "slash": "/", "plus": "+", "escape": "esc", "pagedown": "pgdn", "pageup": "pgup",
@@ -27,6 +27,11 @@ class Action(NamedTuple):
     description: str
     node: DOMNode
     action: str
+
+
+def key_rows(rows: Iterable[tuple[str, str]], width: int) -> list[Text]:
+    """Keys and what they do, with the keys in a column that is so wide."""
+    return [Text.assemble((f"{keys:>{width}}  ", look.KEY), words) for keys, words in rows]
 
 
 def actions(screen: Screen[Any]) -> list[Action]:
@@ -89,5 +94,4 @@ class KeysScreen(Dialog[None]):
         for number, (_, group) in enumerate(groupby(self._actions, key=lambda one: one.node)):
             if number:
                 yield Text()
-            for action in group:
-                yield Text.assemble((f"{action.keys:>{width}}  ", look.KEY), action.description)
+            yield from key_rows(((one.keys, one.description) for one in group), width)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from rich.style import Style
 from rich.text import Text
 from textual.widget import Widget
 
@@ -13,25 +12,20 @@ Hint = tuple[str, str]
 """A key as the person reads it, and what it does."""
 
 _PRESSED_AS = {"esc": "escape", "↵": "enter", "↓": "down", "↓ enter": "down"}
+_KEPT = 2
 _SPELLED = str.maketrans({"↵": "enter", "↓": "down"})
 
 
 class KeyLine(Widget):
-    """As many hints as fit, first to last, and always the last `kept`. Each can be clicked."""
+    """As many hints as fit, first to last, and always the last two. Each can be clicked."""
 
     ALLOW_SELECT = False
-    DEFAULT_CSS = """
-    KeyLine {
-        dock: bottom; height: 1; padding: 0 1;
-        link-style: none; link-style-hover: underline; link-background-hover: $panel;
-    }
-    """
+    DEFAULT_CSS = "KeyLine { dock: bottom; height: 1; padding: 0 1; }"
 
-    def __init__(self, hints: Sequence[Hint] = (), *, kept: int = 2) -> None:
+    def __init__(self, hints: Sequence[Hint] = ()) -> None:
         super().__init__()
         self.auto_links = False
         self._hints = list(hints)
-        self._kept = kept
 
     def show(self, hints: Sequence[Hint]) -> None:
         if list(hints) != self._hints:
@@ -40,14 +34,13 @@ class KeyLine(Widget):
 
     def render(self) -> Text:
         spelled = cockpit_of(self).draws_ascii
-        hints = [clickable(*hint, spelled=spelled) for hint in self._hints]
-        while len(hints) > self._kept and look.joined(*hints, by="  ").cell_len > self.size.width:
-            del hints[-self._kept - 1]
+        hints = [key_button(*hint, spelled=spelled) for hint in self._hints]
+        while len(hints) > _KEPT and look.joined(*hints, by="  ").cell_len > self.size.width:
+            del hints[-_KEPT - 1]
         return look.joined(*hints, by="  ")
 
 
-def clickable(key: str, action: str, *, spelled: bool = False) -> Text:
+def key_button(key: str, action: str, *, spelled: bool = False) -> Text:
     """`spelled` names the keys that have no sign in ASCII."""
     hint = look.hint(key.translate(_SPELLED) if spelled else key, action)
-    hint.stylize(Style(meta={"@click": ("app.simulate_key", (_PRESSED_AS.get(key, key),))}))
-    return hint
+    return look.clickable(hint, "app.simulate_key", _PRESSED_AS.get(key, key))

@@ -1,11 +1,9 @@
 """Views that draw only the lines on screen, and send the terminal only those that changed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 
-from rich.cells import chop_cells
-from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 from textual import events
@@ -19,9 +17,8 @@ from h5i_tui.model.text import one_line
 from h5i_tui.ui import look
 from h5i_tui.ui.dialogs import Prompt
 
-_LONG_LINE = 4000
+LONG_LINE = 4000
 _SIDEWAYS = 16
-_CONSOLE = Console()
 
 
 class Lines(ScrollView, can_focus=True):
@@ -110,7 +107,7 @@ class Lines(ScrollView, can_focus=True):
 
     def action_search(self) -> None:
         def search(text: str | None) -> None:
-            self.sought = text or ""
+            self.sought = text or ""  # Backing out ends the last search.
             self.repaint()
             if self.sought:
                 self.action_find(1)
@@ -132,11 +129,11 @@ class Lines(ScrollView, can_focus=True):
     def action_copy(self) -> None:
         if text := self.copied_text():
             self.app.copy_to_clipboard(text)
-            self.notify(f"Copied: {one_line(text, 60)}", markup=False, timeout=2)
+            self.notify(f"Copied: {one_line(text, 60)}", timeout=2)
 
     def say_not_found(self) -> None:
         problem = f"No match for {one_line(self.sought)}" if self.sought else "Press / to search."
-        self.notify(problem, markup=False, timeout=2)
+        self.notify(problem, timeout=2)
 
 
 class LineView(Lines):
@@ -165,7 +162,7 @@ class LineView(Lines):
             return self.view
 
     class Chosen(Moved):
-        """Enter, or a click on the selected row."""
+        """Enter, or a double click."""
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
@@ -178,8 +175,11 @@ class LineView(Lines):
         raise NotImplementedError
 
     def plain(self, index: int) -> str:
-        """The row for search and copy. Give a cheaper one where there are many rows."""
+        """The row as it is copied and, by default, searched."""
         return self.row(index, 400).plain.strip()
+
+    def searched(self, index: int) -> str:
+        return self.plain(index)
 
     def show(self, count: int, *, cursor: int | None = None) -> None:
         self.count = count
@@ -204,7 +204,7 @@ class LineView(Lines):
         if index >= self.count:
             return Text(self.empty if index == 0 else "", look.MUTED), False
         text = self.row(index, width)
-        if self._left or len(text) > _LONG_LINE:
+        if self._left or len(text) > LONG_LINE:
             style, text = text.style, text[self._left : self._left + width]
             text.style = style
         return text, self.has_cursor and index == self.cursor
@@ -255,7 +255,7 @@ class LineView(Lines):
 
     def action_find(self, direction: int) -> None:
         sought = self.sought.lower()
-        matches = (one for one in self.others(direction) if sought in self.plain(one).lower())
+        matches = (one for one in self.others(direction) if sought in self.searched(one).lower())
         if not sought or (found := next(matches, None)) is None:
             self.say_not_found()
         else:
@@ -263,50 +263,3 @@ class LineView(Lines):
 
     def copied_text(self) -> str:
         return self.plain(self.cursor) if self.count else ""
-
-
-class TextView(LineView):
-    """Prose or output, wrapped to the width, so that every word can be reached at any size."""
-
-    has_cursor = False
-
-    def __init__(
-        self, lines: Sequence[Text] = (), *, id: str | None = None, classes: str | None = None
-    ) -> None:
-        super().__init__(id=id, classes=classes)
-        self._lines = lines
-        self._rows: list[Text] = []
-        self._wrapped_to = 0
-
-    def update(self, lines: Sequence[Text]) -> None:
-        self._lines, self._wrapped_to = lines, 0
-        self._wrap()
-
-    def row(self, index: int, width: int) -> Text:
-        return self._rows[index]
-
-    def copied_text(self) -> str:
-        return "\n".join(line.plain for line in self._lines)
-
-    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        """Lets a stylesheet say `height: auto`."""
-        return sum(len(wrap(line, width - 2)) for line in self._lines)
-
-    def on_resize(self) -> None:
-        self._wrap()
-
-    def _wrap(self) -> None:
-        width = self.size.width - 2  # The scrollbar's cell is left free whether or not it shows.
-        if width > 0 and width != self._wrapped_to:
-            self._wrapped_to = width
-            self._rows = [row for line in self._lines for row in wrap(line, width)]
-            self.show(len(self._rows))
-
-
-def wrap(text: Text, width: int) -> Sequence[Text]:
-    """Break between words, or anywhere in a line too long for that to be quick."""
-    if text.cell_len <= width or width < 2:
-        return [text]
-    if len(text) > _LONG_LINE:
-        return [Text(piece, text.style) for piece in chop_cells(text.plain, width)]
-    return list(text.wrap(_CONSOLE, width))

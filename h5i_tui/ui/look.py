@@ -4,7 +4,12 @@ Styles name the sixteen terminal colours, and each theme says what those are, so
 already built follows a change of theme. Write Unicode: `ui.themes` turns it to ASCII when asked.
 """
 
+from collections.abc import Iterable
+from itertools import accumulate, cycle
+
+from rich.style import Style
 from rich.text import Text
+from textual.geometry import Size
 
 from h5i_tui.model.format import status_word
 from h5i_tui.model.state import Status
@@ -38,12 +43,15 @@ STATES = {
 }
 """The glyph and style of each state of a run, a step or a gate."""
 
-ROOMY = (100, 28)
-"""From this many columns and rows, a screen shows all its panes at once."""
-
+_ROOMY = Size(100, 28)
 _TESTS = {"passed": ("✓", GOOD), "not tested": ("!", ATTENTION)}
 _AGENT_STYLES = ("magenta", "blue", "cyan", "bright_magenta", "bright_blue", "bright_cyan")
 _HEIGHTS = "▁▂▃▄▅▆▇█"
+
+
+def is_roomy(terminal: Size) -> bool:
+    """A screen can show all its panes at once."""
+    return terminal.width >= _ROOMY.width and terminal.height >= _ROOMY.height
 
 
 def glyph(state: str) -> Text:
@@ -57,13 +65,13 @@ def status(state: Status) -> Text:
 
 
 def tests(word: str) -> Text:
-    """Such as `✓ passed`, from `standings.tests_word`."""
+    """Such as `✓ passed`, from `outcome.tests_word`."""
     mark, style = _TESTS.get(word, ("✗", BAD))
     return Text.assemble((f"{mark} {word}", style))
 
 
-def agent_style(agents: list[str], name: str) -> str:
-    return _AGENT_STYLES[agents.index(name) % len(_AGENT_STYLES)] if name in agents else MUTED
+def agent_styles(agents: Iterable[str]) -> dict[str, str]:
+    return dict(zip(agents, cycle(_AGENT_STYLES)))
 
 
 def label(untrusted: str, style: str = "", limit: int = 200) -> Text:
@@ -99,6 +107,12 @@ def hint(key: str, action: str) -> Text:
     return Text.assemble((key, KEY), " ", (action, MUTED))
 
 
+def clickable(text: Text, action: str, *arguments: object) -> Text:
+    """The arguments are passed as they are, and never parsed as part of the action."""
+    text.stylize(Style(meta={"@click": (action, arguments)}))
+    return text
+
+
 def gauge(fraction: float, width: int) -> Text:
     style = BAD if fraction >= 0.95 else ATTENTION if fraction >= 0.75 else GOOD
     whole, half = divmod(round(min(max(fraction, 0.0), 1.0) * width * 2), 2)
@@ -113,12 +127,13 @@ def sparkline(values: list[float]) -> str:
 
 def window(tabs: list[Text], active: int, width: int) -> Text:
     """As many tabs around the active one as fit, with a count of those left out."""
+    edges = [0, *accumulate(tab.cell_len + 2 for tab in tabs)]
     first, last = 0, len(tabs)
     while True:
-        before, after = (f"‹{first}" if first else ""), f"{len(tabs) - last}›" * (last < len(tabs))
-        strip = joined(label(before, MUTED), *tabs[first:last], label(after, MUTED), by="  ")
-        if strip.cell_len <= width or last - first == 1:
-            return strip
+        before, after = f"‹{first}" * (first > 0), f"{len(tabs) - last}›" * (last < len(tabs))
+        counts = sum(len(count) + 2 for count in (before, after) if count)
+        if edges[last] - edges[first] + counts - 2 <= width or last - first == 1:
+            return joined(label(before, MUTED), *tabs[first:last], label(after, MUTED), by="  ")
         if last - 1 - active >= active - first:
             last -= 1
         else:

@@ -1,6 +1,6 @@
 """What the screens around the run have in common: a heading, framed panes and a way back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 from rich.text import Text
@@ -9,10 +9,9 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widget import Widget
 
-from h5i_tui.errors import OrchestraError
 from h5i_tui.ui import look
 from h5i_tui.ui.keys import KeyLine
-from h5i_tui.ui.lines import TextView
+from h5i_tui.ui.prose import Prose
 
 Result = TypeVar("Result")
 
@@ -78,37 +77,6 @@ class Page(Screen[Result | None]):
         self.dismiss()
 
 
-class Prose(TextView):
-    """Framed text that says how much of it is out of sight."""
-
-    def __init__(self, *, id: str | None = None) -> None:
-        super().__init__(id=id, classes="framed")
-        self._shown: Sequence[Text] = ()
-
-    def update(self, lines: Sequence[Text]) -> None:
-        if [(one, one.style) for one in lines] != [(one, one.style) for one in self._shown]:
-            self._shown = lines
-            super().update(lines)
-            self.refresh(layout=True)
-
-    def repaint(self) -> None:
-        super().repaint()
-        self._say_what_is_hidden()
-
-    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
-        super().watch_scroll_y(old_value, new_value)
-        self._say_what_is_hidden()
-
-    def on_resize(self) -> None:
-        self.call_later(self._say_what_is_hidden)
-
-    def _say_what_is_hidden(self) -> None:
-        below = self.count - self.scroll_offset.y - self.size.height
-        subtitle = f"↓ {below:,} more" if below > 0 else None
-        if subtitle != self.border_subtitle:
-            self.border_subtitle = subtitle
-
-
 class TextScreen(Page[None]):
     """Any long text, on a screen of its own."""
 
@@ -121,22 +89,3 @@ class TextScreen(Page[None]):
 
     def panes(self) -> ComposeResult:
         yield self._text
-
-
-def fact(name: str, *parts: Text | str) -> Text:
-    """A line of a table of two columns."""
-    return Text.assemble((f"{name:<9}", look.MUTED), look.joined(*parts))
-
-
-def section(title: str, lines: Iterable[Text]) -> list[Text]:
-    """Nothing, if the lines are empty."""
-    body = list(lines)
-    return [Text(), look.label(title, f"bold {look.ACCENT}"), *body] if any(body) else []
-
-
-def indented(lines: Sequence[Text], by: int = 2) -> list[Text]:
-    return [Text.assemble(" " * by, line) for line in lines]
-
-
-def error_lines(error: OrchestraError) -> list[Text]:
-    return [*look.lines(str(error), look.BAD), *(look.lines(error.remedy) if error.remedy else ())]

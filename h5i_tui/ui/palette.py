@@ -13,7 +13,9 @@ from textual.widgets import Input, OptionList
 from h5i_tui.ui import look, themes
 from h5i_tui.ui.app import Cockpit, cockpit_of
 from h5i_tui.ui.dialogs import Dialog, LineInput, Menu
-from h5i_tui.ui.help import actions
+from h5i_tui.ui.help import actions, key_rows
+
+_KEYS_WIDTH = len("shift+tab")
 
 
 class Entry(NamedTuple):
@@ -42,14 +44,17 @@ class Palette(Dialog[Entry]):
     def __init__(self, about: Screen[Any]) -> None:
         super().__init__("Actions")
         self._entries = self._found = list(_entries(cockpit_of(about), about))
-        self._menu = Menu()
+        self._field, self._menu = LineInput(placeholder="Type to narrow the list"), Menu()
         self._menu.can_focus = False
 
     def fields(self) -> ComposeResult:
-        yield from (LineInput(placeholder="Type to narrow the list"), self._menu)
+        yield from (self._field, self._menu)
+
+    def type_ahead(self, character: str) -> None:
+        self._field.type_ahead(character)
 
     def on_mount(self) -> None:
-        self._offer("")
+        self._offer(self._field.value)
 
     def on_input_changed(self, event: Input.Changed) -> None:
         self._offer(event.value)
@@ -57,7 +62,7 @@ class Palette(Dialog[Entry]):
     def _offer(self, typed: str) -> None:
         words = typed.lower().split()
         self._found = [one for one in self._entries if all(w in one.name.lower() for w in words)]
-        rows = [Text.assemble(one.name, "  ", (one.keys, look.KEY)) for one in self._found]
+        rows = key_rows(((one.keys, one.name) for one in self._found), _KEYS_WIDTH)
         self._menu.set_options(rows or [Text("No action has that name.", look.MUTED)])
         self._menu.highlighted = 0 if rows else None
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from h5i_tui.control import start
 from h5i_tui.control.runs import Repository
 from h5i_tui.errors import NeedsConsent
 from h5i_tui.ui.app import Cockpit
@@ -15,13 +14,15 @@ def offer_resume(
     """A run that came from another clone is asked about twice: then with what it would execute."""
 
     def resume() -> None:
+        from h5i_tui.control import start
+
         try:
             start.resume(repository, run, confirmed=bool(consent_to))
         except NeedsConsent as question:
             app.call_later(offer_resume, app, repository, run, then, str(question))
 
     explanation = consent_to or "Finished steps will not run again."
-    app.push_screen(
-        Confirm(f"Resume {run}?", explanation, yes="Resume it"),
-        lambda yes: app.attempt(resume, lambda _: then()) if yes else None,
+    app.ask(
+        Confirm(f"Resume {run}?", explanation, "Resume it"),
+        lambda _: app.attempt(resume, lambda _: then()),
     )

@@ -8,7 +8,7 @@ import time
 from h5i_tui.model.text import one_line
 
 HUNG_UP = 129
-_CHECK_SECONDS = 0.5
+_CHECK_SECONDS = 1.0
 
 
 def notification(text: str) -> str:

@@ -7,8 +7,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
+import threading
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 import pydantic
@@ -18,24 +20,80 @@ import textual
 import typer
 
 import h5i_tui
-from h5i_tui.model import events
+from tests.benchmarks.cockpit_runs import Scale, marathon, one_long_file, tournament
 from tests.support.commandline import PROGRAM
-from tests.support.journals import Story, busy_run
+from tests.support.journals import busy_run
 from tests.support.repos import make_repo
 from tests.support.terminal import Terminal
 
-EVENTS, LOG_BYTES, DIFF_LINES, RUNS, KEYS = 100_000, 200_000_000, 20_000, 500, 200
+SMALL = Scale(agents=3, steps=20, files=5, runs=3)
+LARGE = Scale(agents=120, steps=10_000, files=2_000, runs=500)
+KEYS = 100
+ESC, ENTER, CTRL_P = "\x1b[27u", "\r", "\x10"
+TOUR = [
+    # What is timed, the key, and a text that shows once it is done. None: on the way to the next.
+    ("Gate, with its diff", "a", "notes_of_agent0"),
+    (None, "d", "next file"),
+    ("Gate: the last line of the diff", "G", ".py"),
+    ("Gate: a comment on a line", "c", "Comment on"),
+    (None, ESC, "Question"),
+    (None, ESC, "Journal"),
+    ("Candidates", "c", "Verdict"),
+    ("Candidates: the next one", "j", "sub-agent1"),
+    ("Candidates: its diff", "]", "notes_of_agent1"),
+    ("Candidates: its reviews", "]", "Needs_a_test"),
+    ("Candidates: its tests", "]", "pytest -q"),
+    (None, ESC, "Journal"),
+    ("Graph", "v", "gate#1"),
+    ("Graph: the box above", "k", "wins"),
+    ("back to the Run screen", ESC, "Journal"),
+    ("Overview", "o", "every limit"),
+    (None, ESC, "Journal"),
+    ("Journal: the first step", "g", "hire/agent0#1"),
+    ("a step's page", ENTER, "Result"),
+    (None, ESC, "Journal"),
+    ("Logs: one agent's tab", "]", "reading on"),
+    ("Logs: the first line", "g", "agent0 begins"),
+    ("Logs: no error is found", "e", "no error"),
+    ("Merge ladder", "3", "conflict"),
+    ("a merged file's page", ENTER, "<<<<<<<"),
+    (None, ESC, "Journal"),
+    ("Agents", "6", "its log"),
+    (None, "5", "change"),
+    ("Budget, zoomed", "+", "By agent"),
+    (None, "+", "Journal"),
+    ("the list of keys", "?", "Review the open gate"),
+    (None, ESC, "Journal"),
+    ("the palette", CTRL_P, "Review the open gate"),
+    (None, ESC, "Journal"),
+    ("Replay", "R", "REPLAY"),
+    ("Replay: a tenth back", "<", "running"),
+    (None, "R", "detach"),
+    ("Runs", "i", "finished"),
+    ("the start form", "s", "none is set"),
+    (None, ESC, "finished"),
+    (None, "cj", "compare with"),
+    ("Compare, with both diffs", "c", "notes_of_agent1"),
+]
 BARE = """
 from textual.app import App
+from textual.screen import Screen
 from textual.widgets import Static
+
+class Page(Screen):
+    def compose(self):
+        yield Static("some words on a page " * 200 + "opened")
 
 class Bare(App):
     presses = 0
     def compose(self):
         yield Static("ready")
-    def on_key(self):
+    def on_key(self, event):
         self.presses += 1
-        self.query_one(Static).update(f"pressed {self.presses}", layout=False)
+        if event.key == "o":
+            self.push_screen(Page())
+        else:
+            self.query_one(Static).update(f"pressed {self.presses}", layout=False)
 
 Bare().run()
 """
@@ -49,63 +107,149 @@ with open(sys.argv[1], "ab", buffering=0) as log:
 """
 
 
-def median(measure, times=5):
-    return statistics.median(measure() for _ in range(times))
+class Bare(NamedTuple):
+    """Seconds."""
+
+    start: float
+    screen: float
+    key: float
 
 
-def answer_time(terminal, key, text):
-    terminal.read_for(0.05)
+def row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def timed(name, seconds, baseline, target):
+    row(name, f"{seconds * 1000:.1f} ms", f"{seconds / baseline:.1f}x", f"{target}x")
+
+
+def medians(measure, times):
+    """Of each of the figures that `measure` gives."""
+    return [*map(statistics.median, zip(*(measure() for _ in range(times)), strict=True))]
+
+
+def answer_time(terminal, key, text, pause=0.05):
+    terminal.read_for(pause)
     sent = terminal.send(key)
     return terminal.until(text) - sent
 
 
 def key_time(terminal, keys, text):
-    times = [
-        answer_time(terminal, key, text) for key in itertools.islice(itertools.cycle(keys), KEYS)
-    ]
-    return statistics.quantiles(times, n=20)[-1]
+    pressed = itertools.islice(itertools.cycle(keys), KEYS)
+    return statistics.quantiles([answer_time(terminal, key, text) for key in pressed], n=20)[-1]
 
 
-def first_frames(command, *texts):
+def cursor_time(terminal):
+    terminal.send("kkkk")
+    terminal.read_for(0.5)
+    return key_time(terminal, "kj", "▌")  # Only a row that is drawn as selected has this mark.
+
+
+def first_frames(command, *texts, times=5):
     """The median time from launch to each text."""
 
     def once():
         with Terminal(command) as terminal:
             return [terminal.until(text) - terminal.started for text in texts]
 
-    return map(statistics.median, zip(*(once() for _ in range(5)), strict=True))
+    return medians(once, times)
 
 
 def attach(story):
     return [*PROGRAM, "attach", story.run, "--repo", story.repo]
 
 
-def huge_run(repo):
-    story = Story(repo, "huge", at=time.time() - 5000)
-    for number in range(8):
-        story.hires(f"agent{number}")
-    steps = EVENTS // 3
-    output = "\n".join(["x" * 60] * (LOG_BYTES // steps // 100))
-    for number in range(steps):
-        key, agent = f"check/agent{number % 8}#{number}", f"agent{number % 8}"
-        story.starts(key, agent=agent)
-        story.logs(agent, output, step=key)
-        story.spends(key, agent, input_tokens=10, cost_usd=0.0001)
-        story.finishes(key, number, after=0.125)
-    story.journal.seal()
-    return story
-
-
-def measure_long_run(story, timed):
-    loaded = f"{len(story.state.steps):,} steps"
-    frame, whole = first_frames(attach(story), "Journal", loaded)
-    timed("first frame, 100,000 events and a 200 MB log", frame, 4)
-    timed("the same, until all is loaded", whole, 12)
+@contextmanager
+def attached(story):
     with Terminal(attach(story)) as terminal:
-        terminal.until(loaded)
+        terminal.until(f"{len(story.state.steps):,} steps")
+        terminal.read_for(1.5)  # A person reads before they press a key.
+        yield terminal
+
+
+def measure_bare():
+    command = [sys.executable, "-c", BARE]
+
+    def once():
+        with Terminal(command) as terminal:
+            return terminal.until("ready") - terminal.started, answer_time(terminal, "o", "opened")
+
+    with Terminal(command) as terminal:
+        terminal.until("ready")
+        key = key_time(terminal, "j", "pressed")
+    return Bare(*medians(once, 5), key)
+
+
+def tour(story):
+    """Each screen is opened for the first time in its process, imports and all."""
+    with attached(story) as terminal:
+        times = [answer_time(terminal, key, text, pause=0.15) for _, key, text in TOUR]
+    return [seconds for seconds, (name, _, _) in zip(times, TOUR, strict=True) if name]
+
+
+def measure_screens(small, large, bare):
+    print("\nFrom key to painted, as a ratio to the bare app's opening a screen.")
+    print(f"\n| Screen | Small: {_described(SMALL)} | Large: {_described(LARGE)} |\n|---|---|---|")
+    columns = [medians(lambda story=story: tour(story), 3) for story in (small, large)]
+    for name, *times in zip((name for name, _, _ in TOUR if name), *columns, strict=True):
+        row(name, *(f"{seconds * 1000:.0f} ms, {seconds / bare.screen:.1f}x" for seconds in times))
+
+
+def _described(scale):
+    return ", ".join(f"{number:,} {name}" for name, number in scale._asdict().items())
+
+
+def measure_idle(story):
+    with attached(story) as terminal:
+        process, seconds = psutil.Process(terminal.process.pid), 60  # Clocks move once a minute.
+        terminal.read_for(1.5)
+        process.cpu_percent()
+        terminal.send("")
+        terminal.read_for(seconds)
+        used = f"{process.cpu_percent():.2f}% of a core, {len(terminal.output) / seconds:.0f} B/s"
+    row("idle with a gate open, in the large run", used, "", "1%, 200 B/s")
+
+
+def measure_busy_agents(story, bare):
+    """Every agent is in a turn, and twenty reports of spend arrive a second."""
+    turns = {f"work/{agent}#2": agent for agent in story.state.agents}
+    for key, agent in turns.items():
+        story.starts(key, "work", agent, "Go on.")
+    is_over = threading.Event()
+
+    def report():
+        for key, agent in itertools.cycle(turns.items()):
+            story.spends(key, agent, input_tokens=10, cost_usd=0.0001)
+            if is_over.wait(0.05):
+                return
+
+    with attached(story) as terminal:
+        (reporter := threading.Thread(target=report)).start()
+        try:
+            seconds = cursor_time(terminal)
+        finally:
+            is_over.set()
+            reporter.join()
+    timed("key to paint (p95) in the large run, with every agent at work", seconds, bare.key, 5)
+
+
+def measure_long_diff(story, bare):
+    def once():
+        with attached(story) as terminal:
+            return [answer_time(terminal, "a", "value_3")]
+
+    timed("open a 20,000-line diff", *medians(once, 3), bare.start, 1)
+
+
+def measure_marathon(story, bare):
+    loaded = f"{len(story.state.steps):,} steps"
+    frame, whole = first_frames(attach(story), "Journal", loaded, times=3)
+    timed("first frame, 100,000 events and a 200 MB log", frame, bare.start, 4)
+    timed("the same, until all is loaded", whole, bare.start, 12)
+    with attached(story) as terminal:
         answer_time(terminal, "R", "REPLAY")
         seeks = [answer_time(terminal, key, f"/{story.state.length:,}") for key in "<<<<<<>>>"]
-        timed("seek in that replay, slowest of nine", max(seeks), 1)
+        timed("seek in that replay, slowest of nine", max(seeks), bare.start, 1)
         answer_time(terminal, "R", "detach")
 
         def appended():
@@ -114,80 +258,40 @@ def measure_long_run(story, timed):
             story.starts(key)
             seconds = terminal.until(key) - sent
             story.finishes(key)
-            return seconds
+            return [seconds]
 
-        timed("an event from another process is on screen", median(appended, 9), 1)
+        timed("an event from another process is on screen", *medians(appended, 9), bare.start, 1)
         with subprocess.Popen([sys.executable, "-c", CHATTER, story.log_file]) as chatter:
-            terminal.send("kkkk")
-            terminal.read_for(0.5)
-            # Only a row of the journal that is drawn as selected has this mark.
-            keys = key_time(terminal, "kj", "▌")
-            chatter.kill()
+            try:
+                seconds = cursor_time(terminal)
+            finally:
+                chatter.kill()
+        timed("key to paint (p95) in that run, at 5,000 lines a second", seconds, bare.key, 5)
         megabytes = psutil.Process(terminal.process.pid).memory_info().rss / 1e6
-    return keys, megabytes
-
-
-def measure_opening(directory, timed):
-    story = Story(make_repo(directory / "diff", {"a.txt": "one\n"}))
-    story.hires("a")
-    story.starts("work/a#1", "work", "a", "Work.")
-    lines = "".join(f"value_{number} = {number}\n" for number in range(DIFF_LINES))
-    story.asks("Land it?", story.submits("work/a#1", "a", {"big.py": lines}))
-    for number in range(RUNS - 1):
-        other = Story(story.repo, f"run-{number}")
-        other.add(events.WorkerEnded(outcome="finished"))
-        other.dies()
-        other.journal.close()
-    subprocess.run([*PROGRAM, "list", "--repo", story.repo], check=True, capture_output=True)
-
-    def opened(key, text):
-        with Terminal(attach(story)) as terminal:
-            terminal.until("Land it?")
-            terminal.read_for(2)
-            return answer_time(terminal, key, text)
-
-    timed("open a 20,000-line diff", median(lambda: opened("a", "value_3"), 3), 1)
-    timed("list 500 runs", median(lambda: opened("i", f"{RUNS} runs"), 3), 1)
-    with Terminal(attach(story)) as terminal:
-        terminal.until("Land it?")
-        terminal.read_for(3)
-        process, seconds = psutil.Process(terminal.process.pid), 60  # Clocks move once a minute.
-        process.cpu_percent()
-        terminal.send("")
-        terminal.read_for(seconds)
-        return process.cpu_percent(), len(terminal.output) / seconds
-
-
-def bare_times():
-    bare = [sys.executable, "-c", BARE]
-    (frame,) = first_frames(bare, "ready")
-    with Terminal(bare) as terminal:
-        terminal.until("ready")
-        return frame, key_time(terminal, "j", "pressed")
+        row("memory with that run", f"{megabytes:.0f} MB", "", "250 MB")
 
 
 def main(directory):
     os.environ |= {"XDG_CONFIG_HOME": str(directory), "XDG_STATE_HOME": str(directory)}
     for package in (h5i_tui, pydantic, pygit2, rich, textual, typer):  # As pip leaves them.
         compileall.compile_dir(package.__path__[0], quiet=1)
-    frame, key = bare_times()
-    print(f"A bare Textual app: {frame * 1000:.0f} ms to a first frame, {key * 1000:.1f} ms a key.")
+    small, large = tournament(directory / "small", SMALL), tournament(directory / "large", LARGE)
+    subprocess.run([*PROGRAM, "list", "--repo", large.repo], check=True, capture_output=True)
+    bare = measure_bare()
+    print(
+        f"A bare Textual app: {bare.start * 1000:.0f} ms to a first frame, "
+        f"{bare.screen * 1000:.0f} ms to open a screen of text, {bare.key * 1000:.1f} ms a key."
+    )
+    measure_screens(small, large, bare)
+    print("\nKeys are set against the bare app's key, and other times against its first frame.")
     print("\n| Measure | Measured | Ratio | Target |\n|---|---|---|---|")
-
-    def timed(name, seconds, target, baseline=frame):
-        row(name, f"{seconds * 1000:.1f} ms", f"{seconds / baseline:.1f}x", f"{target}x")
-
     ordinary = busy_run(make_repo(directory / "ordinary", {"a.txt": "one\n"}))
-    timed("first frame with an ordinary run", *first_frames(attach(ordinary), "11 steps"), 3)
-    percent, sent = measure_opening(directory, timed)
-    row("idle with a gate open", f"{percent:.1f}% of a core, {sent:.0f} B/s", "", "1%, 200 B/s")
-    keys, megabytes = measure_long_run(huge_run(make_repo(directory / "huge", {})), timed)
-    timed("key to paint (p95) in that run, at 5,000 lines a second", keys, 5, baseline=key)
-    row("memory with that run", f"{megabytes:.0f} MB", "", "250 MB")
-
-
-def row(*cells):
-    print(f"| {' | '.join(cells)} |", flush=True)
+    (frame,) = first_frames(attach(ordinary), "11 steps")
+    timed("first frame with an ordinary run", frame, bare.start, 3)
+    measure_long_diff(one_long_file(directory / "diff", 20_000), bare)
+    measure_idle(large)
+    measure_busy_agents(large, bare)
+    measure_marathon(marathon(directory / "marathon", 100_000, 200_000_000), bare)
 
 
 if __name__ == "__main__":

@@ -81,7 +81,7 @@ async def test_markup_and_escapes_show_as_text_in_every_pane(repo):
     story.logs("a", HOSTILE.encode() + b"\xff \x1b[3")
     story.asks(HOSTILE)
     async with cockpit(repo, story.run, size=(160, 40)) as user:
-        assert user.screen.count("[/bold] [b ␛]52;c;QQ==␇ a␍b ␀") == 2
+        assert user.screen.count("[/bold] [b ␛]52;c;QQ==␇ a␍b ␀") == 3
         for keys in (["k", "enter"], ["escape", "r"], ["escape", "y"]):
             await user.presses(*keys)
             assert user.sees("[/bold]#1")
@@ -126,9 +126,9 @@ async def test_help_and_palette_offer_the_same_actions(repo):
         assert user.sees("No action has that name")
         await user.presses("ctrl+u")
         await user.types("budget change")
-        assert user.sees("Change the budget  b") and not user.sees("Message an agent")
+        assert user.sees("b  Change the budget") and not user.sees("Message an agent")
         await user.presses("enter")
-        await user.waits_for("Change the limits")
+        await user.waits_for("Change the budget ─")
 
 
 async def test_the_limit_that_runs_out_first_says_when(repo, monkeypatch):

@@ -50,7 +50,7 @@ async def test_a_budget_stop_is_raised_and_resumed_and_the_work_tested_again(rep
             await user.presses("enter", "V")
             await user.types("grep -q two a.txt")
             await user.presses("enter")
-            assert user.sees("Tested and judged again")
+            assert user.sees("Verified and judged again")
         [check] = h5i.state("job").verifications.values()
         assert check.tests_passed and "a.txt" in " ".join(check.command)
 

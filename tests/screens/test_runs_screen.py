@@ -5,7 +5,8 @@ import pytest
 from h5i_tui.errors import BadInput
 from h5i_tui.model import events
 from h5i_tui.store.launches import remember_repository
-from h5i_tui.ui.start.form import FIELDS, recipe_from
+from h5i_tui.ui.start.form import FIELDS
+from h5i_tui.ui.start.recipe import recipe_from
 from tests.support.cockpit import cockpit
 from tests.support.contest import flow_in_its_loop
 from tests.support.journals import Story

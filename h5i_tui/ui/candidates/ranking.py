@@ -8,6 +8,7 @@ from h5i_tui.control.standings import Standing
 from h5i_tui.ui import look
 from h5i_tui.ui.lines import LineView
 
+_SHORTEST_REMARK = 12
 _STATUS = {
     "landed": ("✓ landed", look.GOOD),
     "winner": ("★ winner", look.ATTENTION),
@@ -50,7 +51,8 @@ class Ranking(LineView):
                 return row
             if cell_width:
                 row = Text.assemble(row, look.fit(cell, cell_width), gap)
-        return look.fit(Text.assemble(row, remark), width)
+        room = width - row.cell_len
+        return Text.assemble(row, look.fit(remark, room)) if room >= _SHORTEST_REMARK else row
 
 
 def _cells(one: Standing) -> list[Text]:

@@ -1,10 +1,9 @@
 """The ranking above, and below it one tab about the selected candidate."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from rich.style import Style
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -13,17 +12,20 @@ from textual.widgets import Static
 from h5i_tui.control import standings
 from h5i_tui.control.standings import Standing
 from h5i_tui.model.format import plural
+from h5i_tui.model.outcome import landing
 from h5i_tui.model.records import ApplyResult
 from h5i_tui.model.state import RunState
 from h5i_tui.ui import look
 from h5i_tui.ui.app import cockpit_of
+from h5i_tui.ui.background import read
 from h5i_tui.ui.candidates import tabs
 from h5i_tui.ui.candidates.ranking import Ranking
-from h5i_tui.ui.concerns import Concerns
+from h5i_tui.ui.concerns import Concerns, find_concerns
 from h5i_tui.ui.dialogs import Confirm, Prompt
 from h5i_tui.ui.diff.pane import DIFF_HINTS, DiffPane
 from h5i_tui.ui.feed import Feed
-from h5i_tui.ui.page import BACK_HINTS, Page, Prose
+from h5i_tui.ui.page import BACK_HINTS, Page
+from h5i_tui.ui.prose import Prose
 
 _TEXT_TABS = {"reviews": tabs.reviews, "tests": tabs.tests, "ballots": tabs.ballots}
 
@@ -146,31 +148,40 @@ class CandidatesScreen(Page[None]):
             self._draw()
 
     def action_land(self) -> None:
-        if one := self._ranking.selected:
+        def ask(one: Standing, case: str) -> None:
             created = self.feed.state.created
             branch = (created and created.branch) or "a new branch"
-            question = Confirm(f"Land {one.name} on {branch}?", self._case(one), yes="Land it")
-            self.app.push_screen(question, lambda yes: self._apply(one, None) if yes else None)
+            question = Confirm(f"Land {one.name} on {branch}?", case, "Land it")
+            cockpit_of(self).ask(question, lambda _: self._apply(one, None))
+
+        self._with_case(ask)
 
     def action_branch(self) -> None:
-        if one := self._ranking.selected:
-            question = Prompt(
-                f"Put {one.name} on a new branch", self._case(one), value=self.feed.run
-            )
-            self.app.push_screen(question, lambda name: self._apply(one, name) if name else None)
+        def ask(one: Standing, case: str) -> None:
+            question = Prompt(f"Put {one.name} on a new branch", case, value=self.feed.run)
+            cockpit_of(self).ask(question, partial(self._apply, one))
 
-    def _case(self, one: Standing) -> str:
-        lines = [f"{one.size}. Tests: {one.tests}."]
-        lines += [f"! {concern.summary}" for concern in self._concerns.about(one.artifact)]
-        if self.feed.state.verdict and not one.selected:
-            lines.append("! The verdict did not select it. Your pick is recorded as such.")
-        return "\n".join(lines)
+        self._with_case(ask)
+
+    def _with_case(self, ask: Callable[[Standing, str], None]) -> None:
+        """The question waits until the diff has been looked through, so that it omits nothing."""
+        if (one := self._ranking.selected) is None:
+            return
+
+        def case() -> str:
+            lines = [f"{one.size}. Tests: {one.tests}."]
+            lines += [f"! {concern.summary}" for concern in find_concerns(self.feed, one.artifact)]
+            if self.feed.state.verdict and not one.selected:
+                lines.append("! The verdict did not select it. Your pick is recorded as such.")
+            return "\n".join(lines)
+
+        read(self, case, partial(ask, one), group="case")
 
     def _apply(self, one: Standing, branch: str | None) -> None:
         from h5i_tui.control.errands import apply
 
         def landed(result: ApplyResult) -> None:
-            self.notify(f"{standings.landing(result)}.")
+            self.notify(f"{landing(self.feed.state, result)}.")
             self._tab = "summary"
             self.feed.refresh()
 
@@ -181,5 +192,4 @@ class CandidatesScreen(Page[None]):
 def _tab_label(name: str, count: int | None, *, active: bool) -> Text:
     words = f"{name} {count}" if count else name
     label = Text.assemble((f" {words} ", f"bold reverse {look.ACCENT}") if active else words)
-    label.stylize(Style(meta={"@click": ("screen.tab", (name,))}))
-    return label
+    return look.clickable(label, "screen.tab", name)

@@ -9,34 +9,34 @@ from h5i_tui.control import standings
 from h5i_tui.control.attention import Concern
 from h5i_tui.control.standings import Standing
 from h5i_tui.model import format as fmt
+from h5i_tui.model import outcome
 from h5i_tui.model.state import RunState
-from h5i_tui.ui import look
+from h5i_tui.ui import look, words
 from h5i_tui.ui.concerns import concern_lines
 from h5i_tui.ui.feed import Feed
-from h5i_tui.ui.page import fact, indented, section
+from h5i_tui.ui.prose import Fact, indented, section
 from h5i_tui.ui.run.overview import landing_lines
 
 
-def summary(feed: Feed, one: Standing, concerns: Sequence[Concern]) -> Iterator[Text]:
+def summary(feed: Feed, one: Standing, concerns: Sequence[Concern] | None) -> Iterator[Text]:
     state, artifact = feed.state, one.artifact
-    yield fact(
+    yield Fact(
         "work of", look.label(one.name, look.STRONG), one.size, look.label(artifact.id, look.MUTED)
     )
     if seat := state.agents.get(artifact.owner_agent):
-        runtime = ":".join(filter(None, (seat.runtime, seat.model)))
         spend = state.spend_by_agent.get(seat.agent_id)
-        yield fact(
+        yield Fact(
             "agent",
-            look.label(runtime),
+            look.label(words.runtime(seat)),
             look.label(fmt.confinement(seat)),
             fmt.cost(spend) if spend else "",
         )
     check = one.verifications[-1] if one.verifications else None
-    yield fact(
+    yield Fact(
         "tests", look.tests(one.tests), look.label(shlex.join(check.command) if check else "")
     )
     if one.remark:
-        yield fact("standing", look.label(one.remark, limit=2000))
+        yield Fact("standing", look.label(one.remark, limit=2000))
     yield from concern_lines(concerns)
     yield from section("Landed", landing_lines(feed, one.landed) if one.landed else ())
     yield from section("Its author says", look.lines(artifact.summary or ""))
@@ -44,7 +44,9 @@ def summary(feed: Feed, one: Standing, concerns: Sequence[Concern]) -> Iterator[
     alone = "Its author was shown no rival's work." if artifact.independent else ""
     yield from section("Influence", [*([Text(alone)] if alone else []), *shown])
     if verdict := state.verdict:
-        reasons = [line for reason in verdict.reasons for line in look.lines(reason)]
+        # What it says of each candidate is in that one's row and summary.
+        told = {f"{name}: {remark}" for name, remark in verdict.remarks.items()}
+        reasons = [line for one in verdict.reasons if one not in told for line in look.lines(one)]
         yield from section(
             "Verdict",
             [*reasons, look.label(f"{verdict.method}, by {verdict.decided_by}", look.MUTED)],
@@ -54,14 +56,14 @@ def summary(feed: Feed, one: Standing, concerns: Sequence[Concern]) -> Iterator[
 def reviews(_: RunState, one: Standing) -> Iterator[Text]:
     for review in one.reviews:
         mark, style = ("✓", look.GOOD) if review.approved else ("!", look.ATTENTION)
-        yield look.label(f"{mark} {standings.review_line(review)}", f"bold {style}")
+        yield look.label(f"{mark} {outcome.review_line(review)}", f"bold {style}")
         yield from (*indented(look.lines(review.body)), Text())
 
 
 def tests(_: RunState, one: Standing) -> Iterator[Text]:
     for check in reversed(one.verifications):
         yield look.joined(
-            look.tests(standings.tests_word(check)),
+            look.tests(outcome.tests_word(check)),
             look.label(shlex.join(check.command), look.STRONG),
             f"exit {check.exit_code}" if check.exit_code else "",
             look.label(
@@ -90,6 +92,7 @@ def ballots(state: RunState, one: Standing) -> Iterator[Text]:
 
 
 def debates(state: RunState) -> Iterator[Text]:
+    styles = look.agent_styles(state.agents)
     for debate in standings.debates(state):
         yield from look.lines(debate.question, look.STRONG)
         if debate.winner:
@@ -97,9 +100,6 @@ def debates(state: RunState) -> Iterator[Text]:
             yield look.label(f"★ {debate.winner} wins{by}", f"bold {look.ATTENTION}")
             yield from indented(look.lines(debate.rationale or ""))
         for turn in debate.transcript:
-            yield from (
-                Text(),
-                look.label(turn.agent, f"bold {look.agent_style(list(state.agents), turn.agent)}"),
-            )
+            yield from (Text(), look.label(turn.agent, f"bold {styles.get(turn.agent, '')}"))
             yield from indented(look.lines(turn.argument))
         yield Text()

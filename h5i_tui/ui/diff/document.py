@@ -4,29 +4,15 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate
-from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
 
-from h5i_tui.control.diffs import DiffLine, FileChange
+from h5i_tui.control.diffs import DiffLine, FileChange, Place
+from h5i_tui.model.format import change
 from h5i_tui.model.text import safe
 
 TITLE = DiffLine("T", "", 0, 0)
 GAP = DiffLine("G", "", 0, 0)
-
-
-class Place(NamedTuple):
-    """What a comment is about."""
-
-    path: str
-    line: int = 0
-    """0 is the file as a whole."""
-    removed: bool = False
-    """The number is that of the old file."""
-
-    def __str__(self) -> str:
-        number = f":{self.line}" if self.line else ""
-        return f"{self.path}{number}{' (removed line)' if self.removed else ''}"
 
 
 class Document:
@@ -46,6 +32,8 @@ class Document:
             self.lines += [TITLE, *lines, GAP]
             self.texts += [*shown.expandtabs(4).split("\n"), ""]
         self._cells = [len(text) if text.isascii() else cell_len(text) for text in self.texts]
+        totals = sum(file.insertions for file in files), sum(file.deletions for file in files)
+        self.size = change(len(files), *totals)
         last_lines = (file.lines[-1] for file in files if file.lines)
         self.digits = len(str(max((max(one.old, one.new) for one in last_lines), default=0)))
 

@@ -1,25 +1,28 @@
 """Reads a diff in a thread, and keeps its lines and its list of files in step."""
 
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pygments.lexer import Lexer
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
+from textual.geometry import clamp
 from textual.message import Message
 
 from h5i_tui.control.attention import Concern
-from h5i_tui.control.diffs import FileChange, changed_files
+from h5i_tui.control.diffs import Place, changed_files
 from h5i_tui.control.runs import Repository
 from h5i_tui.errors import OrchestraError
-from h5i_tui.model.format import change
+from h5i_tui.model.format import short_id
 from h5i_tui.model.text import one_line
 from h5i_tui.ui import look
+from h5i_tui.ui.app import cockpit_of
+from h5i_tui.ui.background import or_error, read
 from h5i_tui.ui.dialogs import Dialog
 from h5i_tui.ui.diff.colour import lexer_for
-from h5i_tui.ui.diff.document import Document, Place
+from h5i_tui.ui.diff.document import Document
 from h5i_tui.ui.diff.view import DiffView, size_of
 from h5i_tui.ui.lines import LineView
 from h5i_tui.ui.page import BACK_HINTS, Page
@@ -33,7 +36,9 @@ _LETTERS = {
     "renamed": ("R", look.ACTIVE),
 }
 _FILE_LIST_FROM = 100
-_PAINT_SECONDS = 0.5
+_FILE_LIST_WIDTHS = 28, 52
+_BESIDE_A_PATH = 18
+_SETTLE_SECONDS = 0.05
 
 
 class FileList(LineView):
@@ -101,53 +106,65 @@ class DiffPane(Horizontal):
         place: Place
         code: str
 
-    def __init__(self, repository: Repository, title: str = "Diff") -> None:
+    def __init__(
+        self, repository: Repository, title: str = "Diff", sides: tuple[str, str] | None = None
+    ) -> None:
+        """Without `sides`, it is empty until `load`."""
         super().__init__()
         self.view = DiffView()
         self.files = FileList(self.view, classes="framed")
         self.files.border_title = "Files"
         self.view.border_title = look.label(title)
         self._repository = repository
-        self._wanted: tuple[str, str] | None = None
+        self._first_sides = sides
+        self._sides: tuple[str, str] | None = None
+        self.is_loading = False
 
     def compose(self) -> ComposeResult:
         yield self.files
         yield self.view
 
-    def load(self, base: str, tree: str) -> None:
-        if (wanted := (base, tree)) != self._wanted:
-            self._wanted = wanted
-            self.view.warnings = {}
-            self._open(wanted, Document(), "Reading the diff…")
-            self.run_worker(lambda: self._read(wanted), thread=True)
+    def on_mount(self) -> None:
+        if self._first_sides:
+            self.load(*self._first_sides)
 
-    def flag(self, concerns: Sequence[Concern]) -> None:
-        warnings: dict[str, str] = {}
-        for concern in concerns:
-            for path in concern.paths:
-                warnings.setdefault(path, concern.about(path))
-        self.view.warnings = warnings
+    def load(self, base: str, tree: str) -> None:
+        def document() -> Document:
+            return Document(changed_files(self._repository, base, tree))
+
+        if (base, tree) != self._sides:
+            # A key that is held down a ranking must not start git for each row that it passes.
+            wait, self._sides = _SETTLE_SECONDS if self._sides else 0, (base, tree)
+            self.view.warnings, self.is_loading = {}, True
+            self._open(Document(), "Reading the diff…")
+            read(self, or_error(document), self._loaded, group="diff", after=wait)
+
+    def flag(self, concerns: Sequence[Concern] | None) -> None:
+        gravest_last = reversed(concerns or ())
+        self.view.warnings = {path: one for one in gravest_last for path in one.details}
         self.view.repaint()
         self.files.repaint()
 
-    def _read(self, wanted: tuple[str, str]) -> None:
-        files: Sequence[FileChange] = ()
-        try:
-            files, empty = changed_files(self._repository, *wanted), "No file differs."
-        except OrchestraError as error:
-            empty = one_line(f"{error} {error.remedy}", 400)
-        self.call_later(self._open, wanted, Document(files), empty)
-        # Loading a language would compete with the first paint, so the colours come after it.
-        painted = threading.Event()
-        self.call_later(self.call_after_refresh, painted.set)
-        painted.wait(_PAINT_SECONDS)
-        self.call_later(self.view.recolour, {one.path: lexer_for(one.path) for one in files})
+    def _loaded(self, found: Document | OrchestraError) -> None:
+        self.is_loading = False
+        if isinstance(found, OrchestraError):
+            self._open(Document(), one_line(f"{found} {found.remedy}", 400))
+            return
 
-    def _open(self, wanted: tuple[str, str], document: Document, empty: str) -> None:
-        if wanted == self._wanted:
-            self.view.open(document, empty)
-            self._follow_diff()
-            self.post_message(self.Opened())
+        def lexers() -> dict[str, Lexer | None]:
+            return {file.path: lexer_for(file.path) for file in found.files}
+
+        self._open(found, "No file differs.")
+        # Loading a language would compete with the first paint, so the colours come after it.
+        self.call_after_refresh(read, self, lexers, self.view.recolour, group="colours")
+
+    def _open(self, document: Document, empty: str) -> None:
+        self.view.open(document, empty)
+        self.files.border_subtitle = document.size if document.files else None
+        if longest := max((len(file.path) for file in document.files), default=0):
+            self.files.styles.max_width = clamp(longest + _BESIDE_A_PATH, *_FILE_LIST_WIDTHS)
+        self._follow_diff()
+        self.post_message(self.Opened())
 
     def on_resize(self) -> None:
         if self.size.width < _FILE_LIST_FROM and self.files.has_focus:
@@ -173,17 +190,11 @@ class DiffPane(Horizontal):
         if self.files.display:
             self.files.focus()
         elif self.view.count:
-            self.app.push_screen(
-                PickFile(self.view),
-                lambda index: self.view.go_to_file(-1 if index is None else index),
-            )
+            cockpit_of(self).ask(PickFile(self.view), self.view.go_to_file)
 
     def _follow_diff(self) -> None:
         self.files.follow()
         files, index = self.view.document.files, self.view.file_index
-        if files:
-            totals = sum(one.insertions for one in files), sum(one.deletions for one in files)
-            self.files.border_subtitle = change(len(files), *totals)
         where = f"{index + 1}/{len(files)} {files[index].path}" if files else ""
         self.view.border_subtitle = look.label(where)
 
@@ -193,15 +204,10 @@ class DiffScreen(Page[None]):
 
     def __init__(self, repository: Repository, base: str, commit: str, title: str) -> None:
         super().__init__()
-        self._pane = DiffPane(repository)
-        self._sides = base, commit
-        self.heading.show(
-            look.label(title, look.STRONG), look.label(f"{base[:7]} → {commit[:7]}", look.MUTED)
-        )
+        self._pane = DiffPane(repository, sides=(base, commit))
+        sides = f"{short_id(base)} → {short_id(commit)}"
+        self.heading.show(look.label(title, look.STRONG), look.label(sides, look.MUTED))
         self.key_line.show([*DIFF_HINTS, *BACK_HINTS])
 
     def panes(self) -> ComposeResult:
         yield self._pane
-
-    def on_mount(self) -> None:
-        self._pane.load(*self._sides)

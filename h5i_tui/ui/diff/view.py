@@ -8,12 +8,14 @@ from pygments.lexer import Lexer
 from rich.text import Span, Text
 from textual.binding import Binding
 
-from h5i_tui.control.diffs import FileChange
+from h5i_tui.control.attention import Concern
+from h5i_tui.control.diffs import FileChange, Place
 from h5i_tui.model.text import one_line
 from h5i_tui.ui import look
 from h5i_tui.ui.diff import colour
-from h5i_tui.ui.diff.document import GAP, TITLE, Document, Place, breaks
-from h5i_tui.ui.lines import LineView, wrap
+from h5i_tui.ui.diff.document import GAP, TITLE, Document, breaks
+from h5i_tui.ui.lines import LineView
+from h5i_tui.ui.prose import wrap
 
 
 class Tint(NamedTuple):
@@ -49,9 +51,9 @@ class DiffView(LineView):
     def __init__(self) -> None:
         super().__init__(classes="framed")
         self.document = Document()
-        self.warnings: Mapping[str, str] = {}
-        """Path -> why it deserves a look."""
-        self.lexers: dict[str, Lexer | None] = {}
+        self.warnings: Mapping[str, Concern] = {}
+        """Path -> the gravest reason why it deserves a look."""
+        self._lexers: Mapping[str, Lexer | None] = {}
         self._comments: dict[int, str] = {}
         self._syntax: dict[int, list[list[Span]]] = {}
         self._starts = [0]
@@ -79,7 +81,7 @@ class DiffView(LineView):
             self._lay_out()
 
     def recolour(self, lexers: Mapping[str, Lexer | None]) -> None:
-        self.lexers |= lexers
+        self._lexers = lexers
         self._syntax = {}
         self.repaint()
 
@@ -143,7 +145,7 @@ class DiffView(LineView):
             look.label(file.path, f"bold {look.ACCENT}", 400),
             size_of(file),
             look.label(remark, look.MUTED),
-            look.label(f"! {warning}" if warning else "", look.ATTENTION),
+            look.label(f"! {warning.about(file.path)}" if warning else "", look.ATTENTION),
             by="  ",
         )
         return Text.assemble(title, " ", ("─" * (self._width - title.cell_len - 1), look.MUTED))
@@ -182,7 +184,7 @@ class DiffView(LineView):
         document = self.document
         index = document.file_index(at)
         file, extent = document.files[index], document.extent(index)
-        if (lexer := self.lexers.get(file.path)) is None:
+        if (lexer := self._lexers.get(file.path)) is None:
             return []
         start = at - (at - extent.start) % colour.CHUNK
         if start not in self._syntax:

@@ -4,17 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from h5i_tui.control import gates
+from h5i_tui.control import drafts, gates
+from h5i_tui.control.diffs import Place
 from h5i_tui.model.commit_message import draft_message
 from h5i_tui.model.events import GateAnswered, GateOpened
 from h5i_tui.model.format import plural
 from h5i_tui.model.text import one_line
 from h5i_tui.ui.app import Cockpit
 from h5i_tui.ui.dialogs import Prompt
-from h5i_tui.ui.diff.document import Place
 from h5i_tui.ui.editor import Editor
 from h5i_tui.ui.feed import LIVE, Feed
-from h5i_tui.ui.gate.draft import Draft, draft_for
 from h5i_tui.ui.gate.menu import Offer
 
 
@@ -28,9 +27,9 @@ class Answering:
     drafted: Callable[[], object]
     answered: Callable[[], object]
 
-    @property
-    def draft(self) -> Draft:
-        return draft_for(self.feed, self.shown)
+    def __post_init__(self) -> None:
+        self._file = drafts.draft_file(self.feed.repository, self.feed.run, self.shown)
+        self.draft = drafts.load_draft(self._file)
 
     def offers(self) -> list[Offer]:
         shown, count = self.shown, len(self.draft.comments)
@@ -46,26 +45,20 @@ class Answering:
         ]
 
     def comment_on_line(self, place: Place, code: str) -> None:
-        def keep(text: str | None) -> None:
-            if text is not None:
-                self.draft.comment_on(place, code, text)
-                self.drafted()
+        def keep(text: str) -> None:
+            self.draft.comment_on(place, code, text)
+            self._keep_draft()
 
         earlier = self.draft.comments.get(place, "")
         explanation = f"{one_line(code, 140)}\nIt goes into the note of your answer.".strip()
-        prompt = Prompt(
-            f"Comment on {place}", explanation, value=earlier, allow_empty=bool(earlier)
-        )
-        self.app.push_screen(prompt, keep)
+        title = f"Comment on {place}"
+        self.app.ask(Prompt(title, explanation, value=earlier, allow_empty=bool(earlier)), keep)
 
     def comment(self) -> None:
         feed, draft = self.feed, self.draft
-        explanation = (
-            "Everyone who opens this gate sees it. The gate stays open." + self._attached()
-        )
         editor = Editor(
             "Comment without deciding",
-            explanation,
+            f"Everyone who opens this gate sees it. The gate stays open.{self._attached()}",
             text=draft.remark,
             verb="post",
             allow_empty=bool(draft.comments),
@@ -73,10 +66,12 @@ class Answering:
 
         def posted(_: object) -> None:
             draft.remark = ""
+            self._keep_draft()
             feed.refresh()
 
         def post(text: str | None) -> None:
             draft.remark = editor.field.text
+            self._keep_draft()
             if text is not None:
                 words = draft.with_comments(text)
                 self.app.attempt(
@@ -86,15 +81,12 @@ class Answering:
         self.app.push_screen(editor, post)
 
     def edit_message(self) -> None:
-        def keep(text: str | None) -> None:
-            if text is not None:
-                self.draft.message = text
-                self.drafted()
+        def keep(text: str) -> None:
+            self.draft.message = text
+            self._keep_draft()
 
         explanation = "Used if you approve. A trailer that names the run is added."
-        self.app.push_screen(
-            Editor("Commit message", explanation, text=self.message, verb="keep"), keep
-        )
+        self.app.ask(Editor("Commit message", explanation, text=self.message, verb="keep"), keep)
 
     @property
     def message(self) -> str:
@@ -113,20 +105,25 @@ class Answering:
 
         def reject(note: str | None) -> None:
             draft.note = editor.field.text
+            self._keep_draft()
             if note:
                 self._send(approved=False, note=note)
 
         self.app.push_screen(editor, reject)
 
     def _to_branch(self) -> None:
-        def approve(branch: str | None) -> None:
-            if branch:
-                self._send(approved=True, branch=branch)
-
         explanation = "The work goes on a new branch, for a pull request. Yours is left alone."
-        self.app.push_screen(
-            Prompt("Approve to a branch", explanation, value=self.feed.run), approve
+        self.app.ask(
+            Prompt("Approve to a branch", explanation, value=self.feed.run),
+            lambda branch: self._send(approved=True, branch=branch),
         )
+
+    def _keep_draft(self) -> None:
+        try:
+            drafts.save_draft(self._file, self.draft)
+        except OSError as error:
+            self.app.notify(f"Your draft lasts only while this gate is on screen: {error}")
+        self.drafted()
 
     def _send(
         self,
@@ -151,7 +148,8 @@ class Answering:
         self.app.attempt(answer, self._sent)
 
     def _sent(self, answer: GateAnswered) -> None:
-        feed = self.feed
+        feed, self.draft = self.feed, drafts.Draft()
+        self._keep_draft()
         lines = [f"{'Approved' if answer.approved else 'Rejected'} {answer.key}."]
         if feed.status not in LIVE:
             lines.append("No worker is running. Resume the run (p) to act on it.")

@@ -8,17 +8,19 @@ from rich.text import Text
 from h5i_tui.control import standings
 from h5i_tui.control.attention import Concern
 from h5i_tui.model import format as fmt
+from h5i_tui.model import outcome
 from h5i_tui.model.events import Commented, GateAnswered, GateOpened
-from h5i_tui.model.records import Artifact
+from h5i_tui.model.records import Artifact, Review
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Gate
 from h5i_tui.ui import look
 from h5i_tui.ui.concerns import concern_lines
 from h5i_tui.ui.feed import Feed
-from h5i_tui.ui.page import fact, indented
-from h5i_tui.ui.run.words import delivery
+from h5i_tui.ui.prose import NAME_WIDTH, Fact, indented
+from h5i_tui.ui.words import delivery
 
 _SHORT_QUESTION = 5
+_REVIEWS_SPELLED, _REVIEWERS_NAMED = 2, 4
 
 
 def target(state: RunState) -> str | None:
@@ -30,7 +32,7 @@ def target(state: RunState) -> str | None:
 
 
 def evidence(
-    feed: Feed, shown: GateOpened, concerns: Sequence[Concern], message: str
+    feed: Feed, shown: GateOpened, concerns: Sequence[Concern] | None, message: str
 ) -> list[Text]:
     """A long question comes after the facts, which it would push out of sight."""
     state, question = feed.state, look.lines(shown.question)
@@ -46,23 +48,23 @@ def evidence(
         *concern_lines(concerns),
         *_about(state, shown, artifact),
     ]
-    lines += [fact("commit", look.label(message.partition("\n")[0]))] if message else []
+    lines += [Fact("commit", look.label(message.partition("\n")[0]))] if message else []
     lines += _comments(state, shown)
     if is_long:
         lines += [Text(), *question]
     if artifact and artifact.summary:
         first, *rest = look.lines(artifact.summary)
         said = Text.assemble(look.label(artifact.owner_agent, look.ACCENT), ": ", first)
-        lines += [*[Text()] * is_long, fact("summary", said), *indented(rest, 9)]
+        lines += [*[Text()] * is_long, Fact("summary", said), *indented(rest, NAME_WIDTH)]
     return lines
 
 
 def _stakes(state: RunState, shown: GateOpened, artifact: Artifact | None) -> Iterator[Text]:
     if shown.to:
-        yield fact("for", look.label(shown.to))
+        yield Fact("for", look.label(shown.to))
     if shown.tree:
-        tree = Text(f"tree {shown.tree[:10]}", look.ACTIVE)
-        yield fact(
+        tree = Text(f"tree {fmt.short_id(shown.tree)}", look.ACTIVE)
+        yield Fact(
             "lands",
             Text.assemble(tree, " on ", look.label(target(state) or "a new branch", look.STRONG)),
         )
@@ -73,24 +75,20 @@ def _stakes(state: RunState, shown: GateOpened, artifact: Artifact | None) -> It
 def _about(state: RunState, shown: GateOpened, artifact: Artifact | None) -> Iterator[Text]:
     if artifact:
         name = standings.candidate_names(state)[artifact.id]
-        size = fmt.change(artifact.files_changed, artifact.insertions, artifact.deletions)
+        size = outcome.size(artifact)
         seat = state.agents.get(artifact.owner_agent)
         remarks = fmt.confinement(seat) if seat else "", shown.binding
-        yield fact(
+        yield Fact(
             "work of", look.label(name), size, *(look.label(one, look.MUTED) for one in remarks)
         )
-        reviews = [one for one in state.reviews.values() if artifact.id in one.referenced_artifacts]
+        reviews = [
+            one
+            for one in state.reviews.values()
+            if artifact.id in one.referenced_artifacts and one.reviewer != one.target
+        ]
         if reviews:
-            yield fact(
-                "reviews",
-                *(
-                    look.label(
-                        standings.review_line(one), look.GOOD if one.approved else look.ATTENTION
-                    )
-                    for one in reviews
-                ),
-            )
-    yield fact(
+            yield Fact("reviews", *_opinions(reviews))
+    yield Fact(
         "cost",
         f"{fmt.cost(state.spend)} so far",
         f"{fmt.tokens(state.spend)} tokens",
@@ -98,14 +96,28 @@ def _about(state: RunState, shown: GateOpened, artifact: Artifact | None) -> Ite
     )
 
 
+def _opinions(reviews: Sequence[Review]) -> Iterator[Text]:
+    """Objections first. Of many reviewers, the number and the first few names."""
+    for approved, verb, style in (
+        (False, "ask for changes", look.ATTENTION),
+        (True, "approve", look.GOOD),
+    ):
+        side = [one for one in reviews if one.approved == approved]
+        if len(side) <= _REVIEWS_SPELLED:
+            yield from (look.label(outcome.review_line(one), style) for one in side)
+        else:
+            names = fmt.listed([*dict.fromkeys(one.reviewer for one in side)], _REVIEWERS_NAMED)
+            yield look.label(f"{len(side)} {verb}: {names}", style)
+
+
 def _tests(state: RunState, artifact: Artifact) -> Iterator[Text]:
     check, before = state.verification_of(artifact), standings.baseline(state)
-    yield fact(
+    yield Fact(
         "tests",
-        Text.assemble(look.tests(standings.tests_word(check)), " on this tree"),
+        Text.assemble(look.tests(outcome.tests_word(check)), " on this tree"),
         look.label(shlex.join(check.command) if check else "", limit=80),
         "sealed" if check and check.sealed else "",
-        look.label(f"{standings.tests_word(before)} on the base" if before else "", look.MUTED),
+        look.label(f"{outcome.tests_word(before)} on the base" if before else "", look.MUTED),
     )
 
 
@@ -141,8 +153,8 @@ def _comments(state: RunState, shown: GateOpened) -> Iterator[Text]:
     for comment in state.commands_of(Commented):
         if comment.key in (None, shown.key):
             first, *rest = look.lines(comment.text)
-            yield fact("comment", Text.assemble(look.label(comment.by, look.ACCENT), ": ", first))
-            yield from indented(rest, 9)
+            yield Fact("comment", Text.assemble(look.label(comment.by, look.ACCENT), ": ", first))
+            yield from indented(rest, NAME_WIDTH)
 
 
 def asks_the_same(gate: Gate, shown: GateOpened) -> bool:

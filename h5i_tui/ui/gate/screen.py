@@ -1,5 +1,6 @@
 """Lays out a gate. Where there is no room for all of it, the diff is a second page."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from rich.text import Text
@@ -8,13 +9,15 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.widget import Widget
 
-from h5i_tui.control.summary import describe_verification
+from h5i_tui.control.attention import Concern
 from h5i_tui.model.events import GateOpened
 from h5i_tui.model.format import plural
+from h5i_tui.model.outcome import describe_verification
 from h5i_tui.model.records import Artifact, Verification
 from h5i_tui.model.state import RunState
 from h5i_tui.ui import look
 from h5i_tui.ui.app import cockpit_of
+from h5i_tui.ui.background import is_open
 from h5i_tui.ui.concerns import Concerns
 from h5i_tui.ui.diff.pane import DIFF_HINTS, DiffPane
 from h5i_tui.ui.feed import Feed
@@ -22,8 +25,9 @@ from h5i_tui.ui.gate.answering import Answering
 from h5i_tui.ui.gate.evidence import asks_the_same, evidence
 from h5i_tui.ui.gate.menu import AnswerMenu, Offer
 from h5i_tui.ui.keys import Hint
-from h5i_tui.ui.page import BACK_HINTS, Page, Prose, TextScreen
-from h5i_tui.ui.run.words import waited
+from h5i_tui.ui.page import BACK_HINTS, Page, TextScreen
+from h5i_tui.ui.prose import Prose
+from h5i_tui.ui.words import waited
 
 
 class GateScreen(Page[None]):
@@ -115,7 +119,7 @@ class GateScreen(Page[None]):
         """Only the person moves the screen on to another tree."""
         state, app = self.feed.state, cockpit_of(self)
         shown = state.gates[self._key].opened
-        self._answering = Answering(app, self.feed, shown, self._drafted, self._answered)
+        self._answering = Answering(app, self.feed, shown, self._drafted, self._leave)
         if shown.tree:
             self._diff.load(state.base, shown.tree)
         self._draw()
@@ -124,11 +128,11 @@ class GateScreen(Page[None]):
         self._drafted()
 
     def _drafted(self) -> None:
-        if self._answering:
+        if self._answering and is_open(self):
             self._diff.view.show_comments(self._answering.draft.comments)
             self._draw()
 
-    def _answered(self) -> None:
+    def _leave(self) -> None:
         if self.is_active:
             self.dismiss()
 
@@ -140,8 +144,9 @@ class GateScreen(Page[None]):
         if answering := self._answering:
             message = answering.message if self._can_answer else ""
             # Not before the diff is in: finding them would hold up its first paint.
-            artifact = self._artifact if self._diff.view.count else None
-            concerns = self._concerns.about(artifact) if artifact else ()
+            concerns: Sequence[Concern] | None = ()
+            if self._artifact:
+                concerns = None if self._diff.is_loading else self._concerns.about(self._artifact)
             self._diff.flag(concerns)
             self._evidence.update(evidence(self.feed, answering.shown, concerns, message))
             self._menu.offer(self._offers(answering))
@@ -163,12 +168,11 @@ class GateScreen(Page[None]):
             read = Offer("Read the question", self._evidence.focus)
         if self._can_answer:
             return [read, *answering.offers()]
-        is_open = gate is not None and gate.state == "open"
-        return [read, Offer("Back (read-only here)" if is_open else "Back", self.dismiss)]
+        is_waiting = gate is not None and gate.state == "open"
+        return [read, Offer("Back (read-only here)" if is_waiting else "Back", self._leave)]
 
     def _arrange(self) -> None:
-        width, height = self.app.size
-        paged = self._zoomed or width < look.ROOMY[0] or height < look.ROOMY[1]
+        paged = self._zoomed or not look.is_roomy(self.app.size)
         reading = self._current in self._diff.children and self._has_diff
         self.set_class(paged and reading, "-reading")
         self.set_class(not reading if paged else not self._has_diff, "-asking")
@@ -179,7 +183,7 @@ class GateScreen(Page[None]):
         answer = ("a", f"answer ({plural(count, 'comment')})" if count else "answer")
         if reading:
             own = [answer, ("c", "comment")] if self._can_answer else []
-            return [*own, *DIFF_HINTS, ("+", "zoom")]
+            return [*own, *DIFF_HINTS, *[("+", "zoom")] * look.is_roomy(self.app.size)]
         on_menu = self._current is self._menu
         offered = [
             (("↓ enter", "to answer"), on_menu and self._can_answer),

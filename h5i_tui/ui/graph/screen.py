@@ -1,26 +1,29 @@
 """Chooses the picture, keeps it up with the run, and says more about the selected box."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
 
-from h5i_tui.flows.progress import FlowProgress, flow_progress
 from h5i_tui.model import format as fmt
 from h5i_tui.model import outcome, trace
 from h5i_tui.model.state import RunState
-from h5i_tui.ui import look
+from h5i_tui.ui import look, words
+from h5i_tui.ui.app import cockpit_of
 from h5i_tui.ui.dialogs import Pick
 from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.graph import pictures
 from h5i_tui.ui.graph.pictures import Node
 from h5i_tui.ui.graph.view import KINDS, GraphView
-from h5i_tui.ui.page import BACK_HINTS, Page, Prose, section
+from h5i_tui.ui.page import BACK_HINTS, Page
+from h5i_tui.ui.prose import Prose, section
 from h5i_tui.ui.run.detail import step_page
-from h5i_tui.ui.run.words import step_state
+
+if TYPE_CHECKING:
+    from h5i_tui.flows.progress import FlowProgress
 
 _PAGE = 600
 _LISTED = 60
@@ -70,18 +73,17 @@ class GraphScreen(Page[None]):
             self.set_timer(_LOOK_SECONDS, self._draw)
 
     @property
-    def _shown_flow(self) -> FlowProgress | None:
+    def _shown_flow(self) -> "FlowProgress | None":
         return None if self._wants_steps else self._flow
 
     def _draw(self) -> None:
         if (state := self.feed.state) is not self._drawn:
-            self._flow, self._edges = flow_progress(state), trace.edges(state)
+            self._flow, self._edges = _flow_of(state), trace.edges(state)
         self._drawn, self._is_due = state, False
         if flow := self._shown_flow:
-            picture, title = (
-                pictures.of_flow(self.feed, flow),
-                f"{flow.spec.name} · {flow.spec.pattern}",
-            )
+            from h5i_tui.ui.graph.flow import of_flow
+
+            picture, title = of_flow(self.feed, flow), f"{flow.spec.name} · {flow.spec.pattern}"
         else:
             picture, title = self._page_of_steps()
         self._view.draw(picture)
@@ -89,7 +91,7 @@ class GraphScreen(Page[None]):
         undrawn = f"{fmt.plural(picture.undrawn, 'long link')} not drawn" * bool(picture.undrawn)
         self._view.border_title = look.joined(look.label(title), undrawn)
         self._view.border_subtitle = look.joined(
-            *(Text(words, KINDS[kind]) for kind, words in legend.items() if kind in kinds), by="  "
+            *(Text(name, KINDS[kind]) for kind, name in legend.items() if kind in kinds), by="  "
         )
         self.heading.show(
             look.joined(Text("Graph", look.STRONG), self.feed.run, look.status(self.feed.status)),
@@ -113,7 +115,7 @@ class GraphScreen(Page[None]):
         width = (self._view.size.width or self.app.size.width) - 4
         return pictures.of_steps(self.feed, steps[start:stop], self._edges, width), title
 
-    def on_line_view_moved(self, event: GraphView.Moved | None = None) -> None:
+    def on_line_view_moved(self) -> None:
         if (node := self._view.selected) and self._drawn is self.feed.state:
             self._details.border_title = look.label(node.title)
             self._details.update(list(self._describe(node)))
@@ -152,7 +154,7 @@ class GraphScreen(Page[None]):
         step = self.feed.state.steps[key]
         came_to = look.label(outcome.brief(self.feed.state, step), look.MUTED)
         return look.joined(
-            look.glyph(step_state(self.feed, step)), look.label(key), came_to, by=" "
+            look.glyph(words.standing(self.feed, step)), look.label(key), came_to, by=" "
         )
 
     def on_line_view_chosen(self) -> None:
@@ -160,12 +162,13 @@ class GraphScreen(Page[None]):
         keys = [key for key in (node.steps if node else ()) if key in self.feed.state.steps]
         if len(keys) > 1:
             menu = Pick("Which step?", [self._step_line(key) for key in keys])
-            self.app.push_screen(menu, lambda at: None if at is None else self._open(keys[at]))
+            cockpit_of(self).ask(menu, lambda at: self._open(keys[at]))
         elif keys:
             self._open(keys[0])
 
     def _open(self, key: str) -> None:
-        self.app.push_screen(step_page(self.feed, key))
+        if self.is_active:
+            self.app.push_screen(step_page(self.feed, key))
 
     def check_action(self, action: str, parameters: tuple[Any, ...]) -> bool:
         if action == "leaf":
@@ -179,3 +182,12 @@ class GraphScreen(Page[None]):
     def action_leaf(self, back: int) -> None:
         self._pages_back += back
         self._draw()
+
+
+def _flow_of(state: RunState) -> "FlowProgress | None":
+    """Importing flows takes longer than drawing, so a run that is none does without."""
+    if "flow" not in state.published:
+        return None
+    from h5i_tui.flows.progress import flow_progress
+
+    return flow_progress(state)

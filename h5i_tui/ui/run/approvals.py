@@ -1,23 +1,24 @@
 """What waits for a person, and what became of their last answers and messages."""
 
+import shlex
 from collections.abc import Iterable
 
 from rich.text import Text
 
-from h5i_tui.model import format
+from h5i_tui.model import outcome
 from h5i_tui.model.events import Command, GateAnswered, HostRefused, MessageSent, TaskAmended
 from h5i_tui.model.records import Artifact
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Gate
-from h5i_tui.ui import look
+from h5i_tui.ui import look, words
 from h5i_tui.ui.concerns import Concerns
 from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.keys import Hint
-from h5i_tui.ui.lines import wrap
-from h5i_tui.ui.run import words
+from h5i_tui.ui.prose import wrap
 from h5i_tui.ui.run.pane import ListPane, Row
 
 _RECENT = 2
+_QUESTION_ROWS = 2
 
 
 class ApprovalsPane(ListPane):
@@ -76,13 +77,14 @@ class ApprovalsPane(ListPane):
 
     def _gate(self, gate: Gate, width: int) -> Iterable[Text]:
         state = self.feed.state
-        question = Text.assemble(look.glyph("open"), " ", look.label(gate.question, look.STRONG))
-        yield look.spread(question, look.hint("a", "review"), width)
-        facts = []
+        review = look.hint("a", "review")
+        room = max(8, width - review.cell_len - 4)
+        first, *rest = wrap(look.label(gate.question, look.STRONG, room * _QUESTION_ROWS), room)
+        yield look.spread(Text.assemble(look.glyph("open"), " ", first), review, width)
+        facts = list(rest)
         if artifact := state.submissions.get(gate.opened.artifact or ""):
-            size = format.change(artifact.files_changed, artifact.insertions, artifact.deletions)
-            facts.append(look.joined(_tested(state, artifact), size))
-            found = self._concerns.about(artifact)
+            facts.append(look.joined(_tested(state, artifact), outcome.size(artifact)))
+            found = self._concerns.about(artifact) or ()
             if marks := [look.label(f"! {one.summary}", look.ATTENTION) for one in found]:
                 facts.append(look.joined(*marks, by="  "))
         if choices := gate.opened.choices:
@@ -108,6 +110,6 @@ def _tested(state: RunState, artifact: Artifact) -> Text:
     check = state.verification_of(artifact)
     if check is None:
         return look.label("not tested on this tree", look.ATTENTION)
-    verb, style = ("passed", look.GOOD) if check.tests_passed else ("failed", look.BAD)
-    command = look.label(" ".join(check.command), limit=28)
-    return Text.assemble(command, (f" {verb} on this tree", style))
+    command = look.label(shlex.join(check.command), limit=28)
+    style = look.GOOD if check.tests_passed else look.BAD
+    return Text.assemble(command, (f" {outcome.tests_word(check)} on this tree", style))

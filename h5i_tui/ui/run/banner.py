@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from h5i_tui.model import format
-from h5i_tui.model.state import RunState
+from h5i_tui.model import format as fmt
+from h5i_tui.model import outcome
 from h5i_tui.model.text import as_text
 from h5i_tui.ui import look
 from h5i_tui.ui.feed import LIVE, Feed
-from h5i_tui.ui.keys import Hint, clickable
-from h5i_tui.ui.lines import wrap
-from h5i_tui.ui.run.budget import limit_hit, standing
+from h5i_tui.ui.keys import Hint, key_button
+from h5i_tui.ui.prose import wrap
+from h5i_tui.ui.run.spending import limit_hit, used_of_limit
 
 _MOST_ROWS = 2
 _READ, _RESUME, _RAISE = ("o", "read"), ("p", "resume"), ("b", "raise it")
@@ -30,9 +30,9 @@ def banner(feed: Feed, width: int, *, gate_is_hidden: bool) -> list[Text]:
     rows = []
     if gate_is_hidden and (gates := feed.state.open_gates()):
         question = look.label(f"◆ {gates[0].question}", f"bold {look.ATTENTION}")
-        rows.append(look.spread(question, clickable("a", "review"), width))
+        rows.append(look.spread(question, key_button("a", "review"), width))
     if doubt := next(iter(doubts(feed)), None):
-        rows.append(look.spread(look.label(f"! {doubt}", look.BAD), clickable(*_READ), width))
+        rows.append(look.spread(look.label(f"! {doubt}", look.BAD), key_button(*_READ), width))
     return [*rows, *_news_rows(feed, width, 1 if rows else _MOST_ROWS)]
 
 
@@ -62,13 +62,13 @@ def _news_rows(feed: Feed, width: int, most: int) -> list[Text]:
         return []
     hints = [*(() if feed.readonly else news.steering), *news.reading]
     rows = list(wrap(look.label(news.text, news.style, limit=width * (most + 1)), width))
-    keys = look.joined(*(clickable(*hint) for hint in hints), by="  ")
+    keys = look.joined(*(key_button(*hint) for hint in hints), by="  ")
     if len(rows) <= most and (line := look.joined(rows[-1], keys, by="  ")).cell_len <= width:
         return [*rows[:-1], line]
     if len(rows) < most:
         return [*rows, keys]
     if _READ not in hints and not feed.error:
-        keys = look.joined(keys, clickable(*_READ), by="  ")
+        keys = look.joined(keys, key_button(*_READ), by="  ")
     return [*rows[: most - 1], look.spread(Text().join(rows[most - 1 :]), keys, width)]
 
 
@@ -84,7 +84,7 @@ def _news(feed: Feed) -> News:
         return News("The worker died. Finished steps and edits are kept.", look.BAD, [_RESUME])
     if status == "paused":
         return News("Turns in flight finish; no new step starts.", steering=[("p", "continue")])
-    if status == "finished" or (status == "failed" and _landed_since(state)):
+    if status == "finished" or (status == "failed" and state.done_by_hand_since_end("apply")):
         return _result(feed)
     if not state.ended:
         is_new_fork = state.created and state.created.forked_from and not state.sessions
@@ -94,31 +94,20 @@ def _news(feed: Feed) -> News:
     if status == "failed":
         return News(state.ended.reason or "It failed.", look.BAD, [_RESUME], [_READ])
     if measure := limit_hit(feed):
-        spent = standing(feed, measure).plain
+        spent = used_of_limit(feed, measure).plain
         return News(
-            f"Stopped at its {format.MEASURE_NAMES[measure]} limit: {spent}.", steering=[_RAISE]
+            f"Stopped at its {fmt.MEASURE_NAMES[measure]} limit: {spent}.", steering=[_RAISE]
         )
     is_raised = state.budget_hit and state.budget_hit.budget in state.limits
     why = "Its limit has been raised." if is_raised else state.ended.reason
     return News(why or "Its work is kept.", steering=[_RESUME])
 
 
-def _landed_since(state: RunState) -> bool:
-    """A person picked a candidate after the run had failed, which settles it."""
-    from h5i_tui.control.listing import done_by_hand_since_end
-
-    return bool(done_by_hand_since_end(state, "apply"))
-
-
 def _result(feed: Feed) -> News:
-    state, created = feed.state, feed.state.created
+    state = feed.state
     if state.applied:
-        landed = state.applied[-1]
-        artifact = state.submissions.get(landed.submission_id)
-        work = f"the work of {artifact.owner_agent}" if artifact else landed.submission_id
-        branch = landed.branch or (created and created.branch) or "the current branch"
-        text = f"Landed {work} on {branch} as {landed.target_commit_oid[:7]}."
-        return News(text, look.GOOD, reading=[("o", "overview")])
+        landed = outcome.landing(state, state.applied[-1])
+        return News(f"{landed}.", look.GOOD, reading=[("o", "overview")])
     if (output := state.published.get("output")) is not None:
         return News(f"Answer: {as_text(output)}", look.GOOD, reading=[_READ])
     return News("Nothing was landed." * bool(state.submissions), reading=[("c", "candidates")])

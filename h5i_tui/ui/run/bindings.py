@@ -6,11 +6,12 @@ from h5i_tui.ui.feed import LIVE, Feed
 from h5i_tui.ui.keys import Hint
 from h5i_tui.ui.run.agents import AgentsPane
 from h5i_tui.ui.run.approvals import ApprovalsPane
-from h5i_tui.ui.run.budget import BudgetPane, limit_hit
+from h5i_tui.ui.run.budget import BudgetPane
 from h5i_tui.ui.run.journal import JournalPane
 from h5i_tui.ui.run.ladder import LadderPane
 from h5i_tui.ui.run.logs import LogsPane
 from h5i_tui.ui.run.pane import Pane
+from h5i_tui.ui.run.spending import limit_hit
 
 _PANES = JournalPane, LogsPane, LadderPane, ApprovalsPane, BudgetPane, AgentsPane
 

@@ -1,34 +1,62 @@
 """Everything about one step, one merged file or one line of the log, on a page of its own."""
 
 import json
+import shlex
 from collections.abc import Iterable
+from itertools import dropwhile
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from h5i_tui.model import format
-from h5i_tui.model.events import Failure, MergeFileSettled
+from h5i_tui.model import format as fmt
+from h5i_tui.model.events import (
+    Failure,
+    GateAnswered,
+    MergeFileSettled,
+    MessageSent,
+    Noted,
+    TaskAmended,
+)
 from h5i_tui.model.logline import LogLine
-from h5i_tui.model.outcome import candidate, is_paid, verification
-from h5i_tui.model.steps import Step
+from h5i_tui.model.outcome import candidate, is_paid, size, verification
+from h5i_tui.model.steps import Gate, Step
 from h5i_tui.model.text import safe
-from h5i_tui.ui import look
+from h5i_tui.ui import look, words
 from h5i_tui.ui.feed import Feed
-from h5i_tui.ui.page import BACK_HINTS, Page, Prose, TextScreen, section
-from h5i_tui.ui.run import words
-from h5i_tui.ui.run.ladder import climb, standing
+from h5i_tui.ui.page import BACK_HINTS, Page, TextScreen
+from h5i_tui.ui.prose import Fact, Prose, section
+from h5i_tui.ui.run.ladder import climb, rung_of
 
 _DIFF_STYLES = {"+": look.GOOD, "-": look.BAD, "@": look.ACTIVE}
+_PATCH_HEAD = ("diff --git ", "index ", "--- ", "+++ ")
 _MARKERS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
+
+
+def page_about(feed: Feed, subject: object) -> Page[None] | None:
+    """What Enter opens on a row of a pane."""
+    match subject:
+        case Step(key=key) | GateAnswered(key=key) | Gate(key=key) if key in feed.state.steps:
+            return step_page(feed, key)
+        case Noted() | MessageSent() | TaskAmended():
+            return TextScreen(feed.run, look.lines(subject.text))
+        case MergeFileSettled():
+            return _merged_file_page(feed, subject)
+        case LogLine():
+            return _log_line_page(subject)
+        case tuple():
+            paths = [look.label(file.path, limit=1000) for file in subject]
+            return TextScreen("Merged by git alone", paths)
+    return None
 
 
 def step_page(feed: Feed, key: str) -> Page[None]:
     """The page of a gate is the gate itself."""
+    if key not in feed.state.gates:
+        return StepPage(feed, feed.state.steps[key])
     from h5i_tui.ui.gate import GateScreen
 
-    is_gate = key in feed.state.gates
-    return GateScreen(feed, key) if is_gate else StepPage(feed, feed.state.steps[key])
+    return GateScreen(feed, key)
 
 
 class StepPage(Page[None]):
@@ -68,8 +96,7 @@ class StepPage(Page[None]):
 def _step_lines(feed: Feed, step: Step) -> Iterable[Text]:
     for name, value in _facts(feed, step):
         if value:
-            shown = value if isinstance(value, Text) else look.label(value, limit=2000)
-            yield Text.assemble((f"{name:<10}", look.MUTED), shown)
+            yield Fact(name, value if isinstance(value, Text) else look.label(value, limit=2000))
     if step.failure:
         yield from section("Error", _failure(step.failure))
     if check := verification(feed.state, step):
@@ -90,23 +117,28 @@ def _step_lines(feed: Feed, step: Step) -> Iterable[Text]:
 
 
 def _facts(feed: Feed, step: Step) -> Iterable[tuple[str, Text | str]]:
-    state, spend = words.step_state(feed, step), step.spend
+    state, spend = words.standing(feed, step), step.spend
     attempt = f"attempt {step.attempts}" if step.attempts > 1 else ""
-    yield "State", look.joined(Text.assemble(look.glyph(state), f" {state}"), attempt)
+    yield "state", look.joined(Text.assemble(look.glyph(state), f" {state}"), attempt)
     took = words.elapsed(step, feed.now) if step.ended_at else ""
-    yield "Time", look.joined(f"started {format.clock(step.started_at)}", took)
-    yield "Agent", " · ".join(filter(None, [step.agent, step.model]))
-    yield "Asked by", step.by or ""
+    yield "time", look.joined(f"started {fmt.clock(step.started_at)}", took)
+    yield "agent", " · ".join(filter(None, [step.agent, step.model]))
+    yield "asked by", step.by or ""
     if is_paid(step) and not step.reused:
-        output = f"{format.count(spend.output_tokens)} out" * bool(spend.output_tokens)
-        calls = format.plural(spend.tool_calls, "tool call") * bool(spend.tool_calls)
-        yield "Spend", look.joined(format.spent(spend), output, calls)
+        output = f"{fmt.count(spend.output_tokens)} out" * bool(spend.output_tokens)
+        calls = fmt.plural(spend.tool_calls, "tool call") * bool(spend.tool_calls)
+        yield "spent", look.joined(fmt.spent(spend), output, calls)
     if artifact := candidate(feed.state, step):
-        size = format.change(artifact.files_changed, artifact.insertions, artifact.deletions)
-        yield "Candidate", look.joined(look.label(artifact.id), size, look.hint("d", "diff"))
+        yield (
+            "candidate",
+            look.joined(look.label(artifact.id), size(artifact), look.hint("d", "diff")),
+        )
     if check := verification(feed.state, step):
-        yield "Command", look.joined(look.label(" ".join(check.command)), words.outcome(feed, step))
-    yield "Uses", ", ".join(step.uses)
+        yield (
+            "command",
+            look.joined(look.label(shlex.join(check.command)), words.came_to(feed, step)),
+        )
+    yield "uses", ", ".join(step.uses)
 
 
 def _failure(failure: Failure) -> Iterable[Text]:
@@ -118,16 +150,17 @@ def _failure(failure: Failure) -> Iterable[Text]:
         yield from _failure(member)
 
 
-def merged_file_page(feed: Feed, file: MergeFileSettled) -> TextScreen:
+def _merged_file_page(feed: Feed, file: MergeFileSettled) -> TextScreen:
     def code(text: str) -> list[str]:
         return safe(text, exact=True).expandtabs(4).splitlines()
 
     conflict = (
         Text(row, look.ATTENTION if row.startswith(_MARKERS) else "") for row in code(file.conflict)
     )
-    resolution = (Text(row, _DIFF_STYLES.get(row[:1], "")) for row in code(file.resolution))
+    hunks = dropwhile(lambda row: row.startswith(_PATCH_HEAD), code(file.resolution))
+    resolution = (Text(row, _DIFF_STYLES.get(row[:1], "")) for row in hunks)
     lines = [
-        climb(standing(feed.state, file)),
+        climb(rung_of(feed.state, file)),
         *look.lines(file.reason),
         *section("The conflict", conflict),
         *section("What was made of it", resolution),
@@ -135,6 +168,6 @@ def merged_file_page(feed: Feed, file: MergeFileSettled) -> TextScreen:
     return TextScreen(f"{file.path} · {file.key}", lines)
 
 
-def log_line_page(line: LogLine) -> TextScreen:
-    title = " · ".join(filter(None, [format.clock(line.at), line.source, line.step]))
+def _log_line_page(line: LogLine) -> TextScreen:
+    title = " · ".join(filter(None, [fmt.clock(line.at), line.source, line.step]))
     return TextScreen(title, look.lines(line.text, colour=True))

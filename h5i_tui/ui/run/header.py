@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 
-from rich.style import Style
 from rich.text import Text
 from textual.widget import Widget
 
-from h5i_tui.model import format
-from h5i_tui.ui import look
+from h5i_tui.model import format as fmt
+from h5i_tui.ui import look, words
 from h5i_tui.ui.feed import LIVE, Feed
-from h5i_tui.ui.run import words
-from h5i_tui.ui.run.budget import nearest_limit, share_used, standing
 from h5i_tui.ui.run.pane import Pane
+from h5i_tui.ui.run.spending import nearest_limit, share_used, used_of_limit
 
 _SHORTEST_TASK = 16
 
@@ -46,24 +44,23 @@ def headline(feed: Feed, width: int, *, single: bool, others: int) -> Text:
     gates = len(state.open_gates())
     if width < 60 and gates == 1 and feed.status == "waiting":
         gates = 0  # The state says as much.
-    waiting = f"◆ {gates}" if width < 60 else f"◆ {format.plural(gates, 'gate')}"
-    base = f"{created.branch or 'base'}@{created.base[:7]}" if created else ""
+    waiting = f"◆ {gates}" if width < 60 else f"◆ {fmt.plural(gates, 'gate')}"
     mode = "REPLAY" if feed.replaying else "read-only" if feed.readonly else ""
     seconds = state.seconds_at(feed.now)
     measure = nearest_limit(feed)
-    cost = standing(feed, measure) if measure == "cost_usd" else Text(format.cost(state.spend))
-    limit = f"{share_used(feed, measure):.0%} {format.MEASURE_NAMES[measure]}"
+    cost = used_of_limit(feed, measure) if measure == "cost_usd" else Text(fmt.cost(state.spend))
+    limit = f"{share_used(feed, measure):.0%} {fmt.MEASURE_NAMES[measure]}"
     elsewhere = _others(others, width)
     ranked = [
         (5, name),
         (0, look.label(mode, f"bold reverse {look.ATTENTION}")),
         (0, look.status(feed.status)),
-        (8, look.label(format.age(seconds) if seconds else "")),
+        (8, look.label(fmt.age(seconds) if seconds else "")),
         (1, look.label(waiting if gates and single else "", f"bold {look.ATTENTION}")),
         (2, cost if single else Text()),
         (4, look.label(limit if single and measure != "cost_usd" else "")),
         (9 if feed.moment.driven_here else 3, _worker(feed)),
-        (10, look.label(base, look.MUTED)),
+        (10, look.label(words.origin(created) if created else "", look.MUTED)),
         (6, _sync(feed)),
         (7, elsewhere),
     ]
@@ -73,8 +70,9 @@ def headline(feed: Feed, width: int, *, single: bool, others: int) -> Text:
             kept.add(id(part))
             room -= part.cell_len + 2
     left = [part for _, part in ranked if id(part) in kept and part is not elsewhere]
-    if created and room >= _SHORTEST_TASK and created.title != feed.run:
-        left.append(look.label(created.title or "", limit=room - 4))
+    task = (created and created.title) or str(state.published.get("task") or "")
+    if room >= _SHORTEST_TASK and task != feed.run:
+        left.append(look.label(task, limit=room - 4))
     right = elsewhere if id(elsewhere) in kept else Text()
     return look.spread(look.joined(*left, by="  "), right, width)
 
@@ -103,12 +101,11 @@ def _sync(feed: Feed) -> Text:
 def _others(count: int, width: int) -> Text:
     if not count:
         return Text()
-    need = f"{format.plural(count, 'other run')} {'needs' if count == 1 else 'need'} you"
+    need = f"{fmt.plural(count, 'other run')} {'needs' if count == 1 else 'need'} you"
     text = Text.assemble(
         (need if width > 100 else f"+{count} waiting", look.ATTENTION), (" i", look.KEY)
     )
-    text.stylize(Style(meta={"@click": "screen.runs"}))
-    return text
+    return look.clickable(text, "screen.runs")
 
 
 def pane_strip(panes: Sequence[Pane], current: Pane, width: int) -> Text:
@@ -122,8 +119,7 @@ def pane_strip(panes: Sequence[Pane], current: Pane, width: int) -> Text:
                 (f" {name}".rstrip(), look.STRONG if pane is current else look.MUTED),
                 ("!" * (pane is not current and pane.needs_attention), f"bold {look.ATTENTION}"),
             )
-            tab.stylize(Style(meta={"@click": ("screen.pane", (pane.number,))}))
-            tabs.append(tab)
+            tabs.append(look.clickable(tab, "screen.pane", pane.number))
         if (strip := look.joined(*tabs, by="  ")).cell_len <= width:
             break
     return strip

@@ -1,5 +1,6 @@
 """The journal: each step with a bar for when it ran, and between them the resumes and notes."""
 
+import math
 from bisect import bisect_left, bisect_right
 from functools import partial
 
@@ -7,16 +8,16 @@ from rich.text import Text
 from textual.actions import SkipAction
 from textual.binding import Binding
 
-from h5i_tui.model import format
+from h5i_tui.model import format as fmt
+from h5i_tui.model import outcome
 from h5i_tui.model.events import Noted
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Step
 from h5i_tui.model.text import safe
-from h5i_tui.ui import look
+from h5i_tui.ui import look, words
 from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.keys import Hint
 from h5i_tui.ui.lines import LineView
-from h5i_tui.ui.run import words
 from h5i_tui.ui.run.pane import Pane
 from h5i_tui.ui.run.waterfall import Waterfall
 
@@ -68,7 +69,7 @@ class JournalPane(Pane, LineView):
         self._view = None
         self.show(count, cursor=count - 1 if self.following and count != self.count else None)
         failed = look.label(f"{len(state.failed)} failed" if state.failed else "", look.BAD)
-        steps = look.label(format.plural(len(state.steps), "step") if self.feed.loaded else "")
+        steps = look.label(fmt.plural(len(state.steps), "step") if self.feed.loaded else "")
         self.frame(below=look.joined(steps, failed))
 
     def step_at(self, index: int) -> Step | None:
@@ -96,7 +97,7 @@ class JournalPane(Pane, LineView):
 
     def action_failure(self, direction: int) -> None:
         for index in self.others(direction):
-            if (step := self.step_at(index)) and words.step_state(self.feed, step) == "failed":
+            if (step := self.step_at(index)) and words.standing(self.feed, step) == "failed":
                 return self.move_to(index)
         raise SkipAction  # The screen then looks in the log.
 
@@ -105,7 +106,10 @@ class JournalPane(Pane, LineView):
         indexes = range(top, min(top + height, self.count))
         steps = {index: step for index in indexes if (step := self.step_at(index))}
         names = {index: _name(step) for index, step in steps.items()}
-        room = width - 2 - _TIME - _OUTCOME
+        outcomes = {index: words.came_to(self.feed, step) for index, step in steps.items()}
+        widest = max((one.cell_len for one in outcomes.values()), default=0)
+        outcome_width = max(_OUTCOME, min(widest + 1, width // 4))
+        room = width - 2 - _TIME - outcome_width
         longest = max((name.cell_len for name in names.values()), default=0)
         name_width = min(longest, _LONGEST_KEY, max(room * 2 // 3, min(room, 18)))
         bar_width = room - name_width - 2
@@ -115,17 +119,19 @@ class JournalPane(Pane, LineView):
         rows = {at: _aside(self._asides[at], width - 1) for at in indexes if at in self._asides}
         for index, step in steps.items():
             bar = f" {waterfall.bar(step, bar_width)}" if bar_width else ""
-            rows[index] = self._step(step, look.fit(names[index], name_width), bar)
+            came_to = look.fit(outcomes[index], outcome_width - 1, right=True)
+            rows[index] = self._step(step, look.fit(names[index], name_width), came_to, bar)
         return rows
 
-    def _step(self, step: Step, name: Text, bar: str) -> Text:
-        state = words.step_state(self.feed, step)
+    def _step(self, step: Step, name: Text, came_to: Text, bar: str) -> Text:
+        state = words.standing(self.feed, step)
         mark, style = look.STATES[state]
         return Text.assemble(
             (f"{mark} ", style),
             name,
             (f"{words.elapsed(step, self.feed.now):>{_TIME}}", look.MUTED),
-            look.fit(words.outcome(self.feed, step), _OUTCOME, right=True),
+            " ",
+            came_to,
             (bar, f"dim {look.ACCENT}" if state == "done" else style),
         )
 
@@ -134,19 +140,24 @@ def _asides(state: RunState) -> dict[int, Noted | str]:
     placed: list[tuple[int, float, Noted | str]] = []
     sessions = state.sessions[len(state.sessions) - len(state.resumes) :]
     for (found, reused), session in zip(state.resumes, sessions, strict=True):
-        when, steps = format.clock(session.at)[:5], format.plural(reused, "step")
+        when, steps = fmt.clock(session.at)[:5], fmt.plural(reused, "step")
         placed.append((found, session.at, f"resumed {when} · {steps} reused · $0"))
     for note in state.notes:
-        earlier = bisect_right(range(len(state.step_keys)), note.at, key=partial(_began, state))
+        rows = range(len(state.step_keys))
+        earlier = bisect_right(rows, (note.at, note.at), key=partial(_span, state))
         placed.append((earlier, note.at, note))
     placed.sort(key=lambda one: one[:2])
     return {steps + asides: aside for asides, (steps, _, aside) in enumerate(placed)}
 
 
-def _began(state: RunState, position: int) -> float:
-    """A step that was tried again has lost its first start, so the one before it stands in."""
+def _span(state: RunState, position: int) -> tuple[float, float]:
+    """A step that was tried again has lost its first start, so the one before it stands in.
+
+    The end tells a step that was over before a note of the same millisecond from one after it.
+    """
     steps = (state.steps[state.step_keys[at]] for at in range(position, -1, -1))
-    return next((step.started_at for step in steps if step.attempts == 1), 0.0)
+    spans = ((one.started_at, one.ended_at or math.inf) for one in steps if one.attempts == 1)
+    return next(spans, (0.0, 0.0))
 
 
 def _aside(aside: Noted | str, width: int) -> Text:
@@ -156,8 +167,5 @@ def _aside(aside: Noted | str, width: int) -> Text:
 
 
 def _name(step: Step) -> Text:
-    style = look.MUTED if step.op in words.BOOKKEEPING else ""
-    if step.parent is None:
-        return look.label(step.key, style)
-    own = step.key.removeprefix(step.parent).lstrip("/")
-    return Text.assemble(("↳ ", look.MUTED), look.label(own, style))
+    is_routine = step.op == "hire" or outcome.is_bookkeeping(step)
+    return look.label(words.own_key(step), look.MUTED if is_routine else "")

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 
 from rich.text import Text
 
 from h5i_tui.model.events import MergeFileSettled, Rung
 from h5i_tui.model.state import RunState
 from h5i_tui.ui import look
+from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.keys import Hint
 from h5i_tui.ui.run.pane import ListPane, Row
 
@@ -22,29 +24,44 @@ _ENDS = {
 _CLIMB_WIDTH = len("git ✗  resolve ✗  agent ✓")
 
 
-def standing(state: RunState, file: MergeFileSettled) -> str:
+def rung_of(state: RunState, file: MergeFileSettled) -> str:
     """Its rung; or "open" while it is unresolved and its merge is still climbing."""
     return "open" if file.rung == "unresolved" and file.key in state.running else file.rung
 
 
-def climb(standing: str) -> Text:
+def climb(rung: str) -> Text:
     """Such as `git ✗  resolve ✓`."""
-    passed_by = {"git": (), "resolve": ("git",)}.get(standing, ("git", "resolve"))
-    marks = (look.label(f"{rung} ✗", look.MUTED) for rung in passed_by)
-    return look.joined(*marks, look.label(*_ENDS[standing]), by="  ")
+    passed_by = {"git": (), "resolve": ("git",)}.get(rung, ("git", "resolve"))
+    marks = (look.label(f"{one} ✗", look.MUTED) for one in passed_by)
+    return look.joined(*marks, look.label(*_ENDS[rung]), by="  ")
 
 
 class LadderPane(ListPane):
     number, heading = 3, "Merge ladder"
     empty = "Nothing has been merged."
 
+    def __init__(self, feed: Feed, *, id: str) -> None:
+        super().__init__(feed, id=id)
+        self._counts: Counter[str] = Counter()
+        self._drawn: object = None
+
     @property
     def needs_attention(self) -> bool:
-        return "unresolved" in self._counts()
+        return "unresolved" in self._counts
 
     @property
     def hints(self) -> list[Hint]:
         return [("↵", "conflict")]
+
+    def draw(self) -> None:
+        """A merge can have thousands of files, and they change far less often than the run."""
+        state = self.feed.state
+        climbing = [key for key in state.running if state.steps[key].op == "merge"]
+        view = self.feed.loaded, self.row_width, self.screen.has_class("-single")
+        if self._drawn != (drawn := (state.merge_files, climbing, view)):
+            self._drawn = drawn
+            self._counts = Counter(rung_of(state, file) for file in state.merge_files.values())
+            super().draw()
 
     def rows(self, width: int) -> Iterable[Row]:
         merges: dict[str, list[MergeFileSettled]] = {}
@@ -55,12 +72,8 @@ class LadderPane(ListPane):
                 yield Row(look.label(key, look.MUTED))
             yield from _merge_rows(self.feed.state, files, width)
 
-    def _counts(self) -> Counter[str]:
-        state = self.feed.state
-        return Counter(standing(state, file) for file in state.merge_files.values())
-
     def summary(self) -> Text:
-        counts = self._counts()
+        counts = self._counts
         parts = [
             look.label(f"{rung} {counts[rung]}", look.BAD if rung == "unresolved" else "")
             for rung in _ENDS
@@ -85,11 +98,13 @@ def _merge_rows(state: RunState, files: list[MergeFileSettled], width: int) -> I
         brief = look.label("!" * (rung == "agent"), look.ATTENTION)
         return look.fit(look.joined(*cells, remark if has_room else brief, by="  "), width)
 
-    for file in conflicted:
+    def file_row(file: MergeFileSettled) -> Text:
         path = file.path if len(file.path) <= path_width else "…" + file.path[1 - path_width :]
         remark = look.label(file.reason, look.MUTED)
         if file.rung == "agent":
             remark = look.label("read me", look.ATTENTION)
-        yield Row(row(look.label(path), standing(state, file), remark), file)
+        return row(look.label(path), rung_of(state, file), remark)
+
+    yield from (Row(partial(file_row, file), file) for file in conflicted)
     if clean:
         yield Row(row(look.label(rest, look.MUTED), "git", Text()), clean)

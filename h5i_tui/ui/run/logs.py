@@ -1,26 +1,25 @@
 """The log: a window on a file of any size, held in place by the offset of its first line."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import chain, islice
 
-import anyio
-from rich.style import Style
 from rich.text import Text
-from textual import events, work
+from textual import events
 from textual.binding import Binding
 from textual.message import Message
 
 from h5i_tui.control.logs import MARKS, Entry, LineFilter, sources
-from h5i_tui.model import format
+from h5i_tui.model import format as fmt
 from h5i_tui.model.logline import LogLine
 from h5i_tui.model.steps import Step
 from h5i_tui.model.text import safe
 from h5i_tui.ui import look
+from h5i_tui.ui.background import read
 from h5i_tui.ui.feed import LIVE, Feed
 from h5i_tui.ui.keys import Hint
-from h5i_tui.ui.lines import wrap
+from h5i_tui.ui.prose import wrap
 from h5i_tui.ui.run.agents import in_trouble
 from h5i_tui.ui.run.pane import Pane
 
@@ -36,6 +35,7 @@ _MOST_ROWS = 6
 """Of one line. Enter shows the rest."""
 _NEEDS_FOR_TIME = 52
 _SETTLE_SECONDS = 0.1
+_LOOK_UP = "look up"
 
 
 class LogsPane(Pane):
@@ -71,7 +71,7 @@ class LogsPane(Pane):
         self._lay_out()
         where = "following" if self.feed.status in LIVE and not self.feed.replaying else "end"
         position = look.label(where) if self._top is None else look.hint("G", "follow")
-        lines = format.plural(self.feed.moment.log_lines, "line")
+        lines = fmt.plural(self.feed.moment.log_lines, "line")
         names, troubled = ("", *sources(self.feed.state)), frozenset(in_trouble(self.feed))
         tabs = _tab_strip(names, self.source, troubled, self.size.width - 12)
         self.frame(tabs, look.joined(position, lines))
@@ -88,12 +88,7 @@ class LogsPane(Pane):
         self._tab = tab = self._tabs.setdefault(source, LineFilter(source=source))
         # Its last line may be far back. Once looked for, the blocks between are known and skipped.
         last = islice(self.feed.log.before(self._end, tab), self.size.height)
-        self._look_up(partial(list, last), lambda _: self.action_last())
-
-    def follow(self) -> None:
-        self.workers.cancel_group(self, "look up")
-        self._top = self._cursor = None
-        self.draw()
+        self._look_up(last, lambda _: self.action_last())
 
     def next_tab(self, direction: int) -> None:
         names = ["", *sources(self.feed.state)]
@@ -104,10 +99,10 @@ class LogsPane(Pane):
         """Show its first line, if it has written any."""
         log, end = self.feed.log, self._end
 
-        def find() -> list[Entry]:
+        def find() -> Iterator[Entry]:
             stop = min(end, log.place_after(step.ended_at + 1)) if step.ended_at else end
             start = log.place_after(step.started_at - 1) if step.attempts == 1 else 0
-            return list(islice(log.after(start, stop, LineFilter(step=step.key)), 1))
+            yield from islice(log.after(start, stop, LineFilter(step=step.key)), 1)
 
         def show(found: list[Entry]) -> None:
             if found:
@@ -115,7 +110,7 @@ class LogsPane(Pane):
                     self._tab = self._tabs[""]
                 self._select(found[0], top=found[0].place)
 
-        self._look_up(find, show, after=_SETTLE_SECONDS)
+        self._look_up(find(), show, after=_SETTLE_SECONDS)
 
     def action_move(self, by: int) -> None:
         log = self.feed.log
@@ -135,10 +130,13 @@ class LogsPane(Pane):
 
     def action_first(self) -> None:
         first = islice(self.feed.log.after(0, self._end, self._tab), 1)
-        self._look_up(partial(list, first), lambda found: self._select(found[0]) if found else None)
+        self._look_up(first, lambda found: self._select(found[0]) if found else None)
 
     def action_last(self) -> None:
-        self.follow()
+        """And follow the end from then on."""
+        self.workers.cancel_group(self, _LOOK_UP)
+        self._top = self._cursor = None
+        self.draw()
 
     def action_find(self, direction: int) -> None:
         if self.sought:
@@ -196,18 +194,13 @@ class LogsPane(Pane):
             is_shown = any(entry.place == found[0].place for entry, _ in self._rows)
             return self._select(found[0], top=None if is_shown else [*found, *above][-1].place)
 
-        self._look_up(partial(list, islice(matches, 1)), show)
+        self._look_up(islice(matches, 1), show)
 
-    @work(group="look up", exclusive=True)
-    async def _look_up(
-        self,
-        find: Callable[[], list[Entry]],
-        show: Callable[[list[Entry]], object],
-        after: float = 0,
+    def _look_up(
+        self, lines: Iterable[Entry], show: Callable[[list[Entry]], object], after: float = 0
     ) -> None:
-        """Read in a thread, since the answer may be far away. A newer request replaces this one."""
-        await anyio.sleep(after)
-        show(await anyio.to_thread.run_sync(find, abandon_on_cancel=True))
+        """They are read in a thread, since they may be far away."""
+        read(self, partial(list, lines), show, group=_LOOK_UP, after=after)
 
     def _select(self, entry: Entry, top: int | None = None) -> None:
         """Put the cursor on a line, and scroll no further than it takes to show it."""
@@ -248,13 +241,13 @@ class LogsPane(Pane):
         return rows
 
     def _wrapped(self, entry: Entry, room: int) -> list[tuple[Entry, Text]]:
-        line, agents = entry.line, list(self.feed.state.agents)
+        line, agents = entry.line, self.feed.state.agents
         prefix = Text()
         if room >= _NEEDS_FOR_TIME:
-            prefix.append(format.clock(line.at) + " ", look.MUTED)
+            prefix.append(fmt.clock(line.at) + " ", look.MUTED)
         if not self.source:
-            name = look.label(line.source, look.agent_style(agents, line.source))
-            longest = min(max(map(len, ["verify", *agents])), room // 5)
+            name = look.label(line.source, look.agent_styles(agents).get(line.source, look.MUTED))
+            longest = min(max(map(len, ["verify", *agents])), max(7, room // 7))
             prefix.append_text(look.fit(name, longest)).append(" ")
         width = max(8, room - prefix.cell_len)
         shown = MARKS.get(line.kind, "") + line.text[: width * _MOST_ROWS * 3]
@@ -262,7 +255,7 @@ class LogsPane(Pane):
             shown = shown[:width]
         rows = list(wrap(look.lines(shown, _STYLES.get(line.kind, ""), colour=True)[0], width))
         if len(rows) > _MOST_ROWS:
-            more = f"… {format.count(len(line.text))} characters in all; Enter opens it"
+            more = f"… {fmt.count(len(line.text))} characters in all; Enter opens it"
             rows[_MOST_ROWS - 1 :] = [look.label(more, look.MUTED)]
         indent = " " * prefix.cell_len
         return [
@@ -280,5 +273,5 @@ def _tab_strip(names: tuple[str, ...], active: str, troubled: frozenset[str], wi
         for name in names
     ]
     for name, tab in zip(names, tabs, strict=True):
-        tab.stylize(Style(meta={"@click": ("screen.log_of", (name,))}))
+        look.clickable(tab, "screen.log_of", name)
     return look.window(tabs, names.index(active) if active in names else 0, width)

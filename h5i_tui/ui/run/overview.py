@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from h5i_tui.control import standings
 from h5i_tui.control.summary import branch_commands
-from h5i_tui.model import format
+from h5i_tui.model import format as fmt
+from h5i_tui.model import outcome
 from h5i_tui.model.events import Commented, TaskAmended
 from h5i_tui.model.records import ApplyResult
 from h5i_tui.model.state import RunState
 from h5i_tui.model.text import as_text
-from h5i_tui.ui import look
+from h5i_tui.ui import look, words
 from h5i_tui.ui.feed import Feed
-from h5i_tui.ui.page import TextScreen, section
+from h5i_tui.ui.page import TextScreen
+from h5i_tui.ui.prose import section
 from h5i_tui.ui.run.banner import doubts
 
 
@@ -21,7 +22,7 @@ def overview_page(feed: Feed) -> TextScreen:
     state = feed.state
     amendments = state.commands_of(TaskAmended)
     lines = [
-        look.joined(look.status(feed.status), format.spent(state.spend), *_origin(state)),
+        look.joined(look.status(feed.status), fmt.spent(state.spend), *_origin(state)),
         *section("Take note", (look.label(one, look.BAD, 2000) for one in doubts(feed))),
         *section("Why it ended", _ending(state)),
         *section("Answer", _published(state, "output")),
@@ -36,7 +37,7 @@ def overview_page(feed: Feed) -> TextScreen:
 
 def _origin(state: RunState) -> Iterator[Text]:
     if created := state.created:
-        yield look.label(f"from {created.branch or 'base'}@{created.base[:7]}")
+        yield look.label(f"from {words.origin(created)}")
         yield look.label(f"forked from {created.forked_from}" if created.forked_from else "")
 
 
@@ -57,7 +58,7 @@ def _landings(feed: Feed) -> Iterator[Text]:
 def landing_lines(feed: Feed, result: ApplyResult) -> Iterator[Text]:
     """Where it went; and for a new branch, the commands that make a pull request of it."""
     created = feed.state.created
-    yield look.label(standings.landing(result), look.GOOD)
+    yield look.label(outcome.landing(feed.state, result), look.GOOD)
     if result.branch and created and result.branch != created.branch:
         for command in branch_commands(feed.repository, feed.run, result.branch):
             yield look.label(command, look.ACTIVE, 1000)

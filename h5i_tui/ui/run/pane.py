@@ -1,6 +1,6 @@
 """What the Run screen's panes share: a numbered frame, and a way to shrink when empty."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
@@ -33,10 +33,15 @@ class Pane(Lines):
         """Show the feed's moment."""
         raise NotImplementedError
 
-    def frame(self, beside: Text | None = None, below: Text | None = None) -> None:
+    def frame(
+        self, beside: Text | None = None, below: Text | None = None, *, bare: bool = False
+    ) -> None:
         """Label the border. Setting a label repaints the pane, so equal ones are left alone."""
         name = Text.assemble((f"{self.number} ", look.KEY), (self.heading, look.STRONG))
-        labels = look.joined(name, beside or "", by="  "), below or Text()
+        title = look.joined(name, beside or "", by="  ")
+        if bare:  # A line with no corners, whose title Textual does not set off.
+            title = Text.assemble("  ", title, " ")
+        labels = title, below or Text()
         if labels != self._frame:
             self._frame = labels
             self.border_title, self.border_subtitle = labels[0], labels[1] or None
@@ -46,17 +51,18 @@ class Pane(Lines):
 
 
 class Row(NamedTuple):
-    text: Text
+    text: Text | Callable[[], Text]
+    """Where there can be many rows, a function: it is called only for those on screen."""
     subject: object = None
     """What Enter acts on."""
 
 
 class ListPane(Pane, LineView):
-    """A pane of few rows, as tall as they are."""
+    """A pane that is as tall as its rows."""
 
     def __init__(self, feed: Feed, *, id: str) -> None:
         super().__init__(feed, id=id)
-        self._rows: list[Row] = []
+        self._rows: Sequence[Row] = ()
 
     @property
     def selected(self) -> object:
@@ -69,19 +75,24 @@ class ListPane(Pane, LineView):
         return Text()
 
     def draw(self) -> None:
-        before = self.selected
-        self._rows = list(self.rows(self.row_width - 1)) if self.feed.loaded else []
-        if self.cursor >= len(self._rows) or self.selected != before:
-            # Rows came or went: the cursor stays with its subject, not with its number.
-            subjects = [row.subject for row in self._rows]
-            self.cursor = subjects.index(before) if before in subjects else 0
+        self._take(list(self.rows(self.row_width - 1)) if self.feed.loaded else [])
         self.set_class(not self._rows, "-empty")
-        is_shrunk = self.feed.loaded and not self._rows and not self.screen.has_class("-single")
-        self.frame(Text.assemble((self.empty, look.MUTED)) if is_shrunk else None, self.summary())
+        if self._rows or self.screen.has_class("-single"):
+            self.frame(below=self.summary())
+        else:
+            self.frame(Text(self.empty * self.feed.loaded, look.MUTED), bare=True)
         self.show(len(self._rows))
 
+    def _take(self, rows: Sequence[Row]) -> None:
+        """Once a person is on a subject, the cursor stays with it as rows come and go."""
+        before, self._rows = self.selected, rows
+        is_placed = self.cursor or self.has_focus
+        if is_placed and (self.cursor >= len(rows) or self.selected != before):
+            self.cursor = next((at for at, row in enumerate(rows) if row.subject == before), 0)
+
     def row(self, index: int, width: int) -> Text:
-        return self._rows[index].text
+        text = self._rows[index].text
+        return text if isinstance(text, Text) else text()
 
     def line(self, y: int, width: int) -> tuple[Text, bool]:
         text, selected = super().line(y, width)

@@ -1,6 +1,5 @@
 """One run, live or replayed: lays out the panes, and routes the keys."""
 
-from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -13,20 +12,17 @@ from textual.screen import Screen
 from h5i_tui.control.runs import Repository
 from h5i_tui.errors import OrchestraError
 from h5i_tui.model.events import (
-    GateAnswered,
     HostRefused,
-    MergeFileSettled,
-    MessageSent,
-    Noted,
-    TaskAmended,
 )
-from h5i_tui.model.steps import Gate, Step
+from h5i_tui.model.steps import Step
 from h5i_tui.ui import look
 from h5i_tui.ui.app import cockpit_of
+from h5i_tui.ui.background import read
 from h5i_tui.ui.dialogs import Pick
-from h5i_tui.ui.feed import LIVE, Feed, Moment
+from h5i_tui.ui.feed import LIVE, Feed
 from h5i_tui.ui.keys import Hint, KeyLine
 from h5i_tui.ui.lines import LineView
+from h5i_tui.ui.moment import Moment
 from h5i_tui.ui.run import bindings, header
 from h5i_tui.ui.run.agents import AgentsPane, turns
 from h5i_tui.ui.run.approvals import ApprovalsPane
@@ -35,7 +31,7 @@ from h5i_tui.ui.run.budget import BudgetPane
 from h5i_tui.ui.run.journal import JournalPane
 from h5i_tui.ui.run.ladder import LadderPane
 from h5i_tui.ui.run.logs import LogsPane
-from h5i_tui.ui.run.pane import Pane
+from h5i_tui.ui.run.pane import ListPane, Pane
 from h5i_tui.ui.run.scrubber import Scrubber
 
 _AGENTS_BESIDE_FROM = 20
@@ -107,8 +103,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
     # Drawing
 
     def _arrange(self) -> None:
-        width, height = self.app.size
-        single = self._zoomed or width < look.ROOMY[0] or height < look.ROOMY[1]
+        single, height = self._zoomed or not look.is_roomy(self.app.size), self.app.size.height
         with_agents = self._current is self.journal and height >= _AGENTS_BESIDE_FROM
         self.set_class(single, "-single")
         self.set_class(single and with_agents and not self._zoomed, "-with-agents")
@@ -121,6 +116,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
         before, now = self._drawn, self.feed.moment
         if (
             before
+            and self.is_current
             and now.state is before.state
             and now.log_end != before.log_end
             and now.sync == before.sync
@@ -134,18 +130,15 @@ class RunScreen(Screen[None], inherit_bindings=False):
         """Move the clocks. While nothing works, none of them shows seconds."""
         state, self._ticks = self.feed.state, self._ticks + 1
         works = self.feed.status in LIVE and bool(state.ticking_since or turns(self.feed))
-        if (
-            self.is_current
-            and not self.feed.replaying
-            and (works or self._ticks % _IDLE_TICKS == 0)
-        ):
+        if not self.feed.replaying and (works or self._ticks % _IDLE_TICKS == 0):
             self._draw()
 
     def _draw(self) -> None:
-        self._drawn = self.feed.moment
-        for pane in self._panes:
-            pane.draw()
-        self._draw_bars()
+        if self.is_current:  # Else it is covered, and is drawn when it comes back.
+            self._drawn = self.feed.moment
+            for pane in self._panes:
+                pane.draw()
+            self._draw_bars()
 
     def _draw_bars(self) -> None:
         feed, width, single = self.feed, self.app.size.width - 2, self.has_class("-single")
@@ -176,24 +169,30 @@ class RunScreen(Screen[None], inherit_bindings=False):
     def _catch_up(self) -> None:
         """What the first frame did without. The gate is loaded ahead, so that it opens at once."""
         self._count_other_runs()
-        self.run_worker(partial(import_module, "h5i_tui.ui.gate"), thread=True)
+        read(self, partial(import_module, "h5i_tui.ui.gate"), lambda _: None, group="imports")
 
     def _count_other_runs(self) -> None:
-        def count() -> None:
+        def count() -> int:
             from h5i_tui.control.listing import list_runs
 
-            with suppress(OrchestraError):
+            try:
                 runs = list_runs(self.feed.repository, readonly=True, skip=self.feed.run)
-                self._others = sum(run.needs_person for run in runs)
-                self.call_later(self._draw_bars)
+            except OrchestraError:  # The Runs screen says why.
+                return 0
+            return sum(run.needs_person for run in runs)
 
-        self.run_worker(count, group="other runs", thread=True)
+        def show(others: int) -> None:
+            self._others = others
+            self._draw_bars()
+
+        read(self, count, show, group="other runs")
 
     # Moving about
 
     def action_pane(self, number: int) -> None:
-        self._current = self._panes[number - 1]
-        self._arrange()
+        if (pane := self._panes[number - 1]) is not self._current:
+            self._current = pane
+            self._arrange()
         self.set_focus(self._current)
 
     def action_next_pane(self, direction: int) -> None:
@@ -243,52 +242,40 @@ class RunScreen(Screen[None], inherit_bindings=False):
             self.app.push_screen(overview_page(self.feed))
 
     def action_gate(self) -> None:
-        gates = {gate.key: gate.question for gate in self.feed.state.open_gates()}
-        keys = list(gates)
-        if len(keys) > 1:
-            menu = Pick("Which gate?", [f"{key}  {question}" for key, question in gates.items()])
-            self.app.push_screen(menu, lambda at: None if at is None else self._open(keys[at]))
-        elif keys:
-            self._open(keys[0])
+        gates = self.feed.state.open_gates()
+        if len(gates) > 1:
+            menu = Pick("Which gate?", [f"{gate.key}  {gate.question}" for gate in gates])
+            cockpit_of(self).ask(menu, lambda at: self._open(gates[at]))
+        elif gates:
+            self._open(gates[0])
         else:
             self.notify("No gate is open.", timeout=2)
 
-    def _open(self, key: str) -> None:
-        from h5i_tui.ui.run.detail import step_page
+    def _open(self, subject: object) -> None:
+        from h5i_tui.ui.run.detail import page_about
 
-        self.app.push_screen(step_page(self.feed, key))
+        if self.is_active and (page := page_about(self.feed, subject)):
+            self.app.push_screen(page)
 
     def on_line_view_moved(self, event: LineView.Moved) -> None:
         if event.view is self.journal and (step := self.journal.step):
             if self.journal.following and step.state == "running":
-                self.logs.follow()
+                self.logs.action_last()
             else:
                 self.logs.go_to_step(step)
 
     def on_line_view_chosen(self, event: LineView.Chosen) -> None:
-        from h5i_tui.ui.page import TextScreen
-        from h5i_tui.ui.run import detail
-
-        match subject := getattr(event.view, "selected", None):
-            case Step(key=key) | GateAnswered(key=key) | Gate(key=key):
-                if key in self.feed.state.steps:
-                    self._open(key)
-            case Noted() | MessageSent() | TaskAmended():
-                self.app.push_screen(TextScreen(self.feed.run, look.lines(subject.text)))
+        assert isinstance(event.view, JournalPane | ListPane)
+        match subject := event.view.selected:
             case HostRefused():
                 self.action_steer("allow_host")
-            case MergeFileSettled():
-                self.app.push_screen(detail.merged_file_page(self.feed, subject))
-            case tuple():
-                paths = [look.label(file.path, limit=1000) for file in subject]
-                self.app.push_screen(TextScreen("Merged by git alone", paths))
             case str():
                 self.action_log_of(subject)
+            case _:
+                self._open(subject)
 
     def on_logs_pane_chosen(self, event: LogsPane.Chosen) -> None:
-        from h5i_tui.ui.run.detail import log_line_page
-
-        self.app.push_screen(log_line_page(event.line))
+        self._open(event.line)
 
     # Replay
 

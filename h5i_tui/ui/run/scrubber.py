@@ -4,7 +4,7 @@ from rich.text import Text
 from textual import events
 from textual.timer import Timer
 
-from h5i_tui.model import format
+from h5i_tui.model import format as fmt
 from h5i_tui.ui import look
 from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.run.header import Bar
@@ -58,7 +58,7 @@ class Scrubber(Bar):
         about = getattr(moment.event, "key", None) or ""
         event = Text.assemble(
             ("▶ " if self._player else "‖ ", look.ATTENTION),
-            (f"{format.clock(moment.event.at)} ", look.STRONG),
+            (f"{fmt.clock(moment.event.at)} ", look.STRONG),
             look.label(f"{moment.event.kind} {about}"),
         )
         self.show(track, look.spread(event, Text(f"{at:,}/{moment.total:,}"), width))

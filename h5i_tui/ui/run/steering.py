@@ -3,21 +3,18 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
 
 from h5i_tui.control import errands, steering
 from h5i_tui.errors import OrchestraError
 from h5i_tui.model.steps import Step
 from h5i_tui.model.text import one_line
+from h5i_tui.ui import words
 from h5i_tui.ui.app import Cockpit
-from h5i_tui.ui.dialogs import Confirm, Dialog, Pick, Prompt
+from h5i_tui.ui.dialogs import Confirm, Pick, Prompt
 from h5i_tui.ui.feed import LIVE, Feed
 from h5i_tui.ui.resume import offer_resume
-from h5i_tui.ui.run import words
 from h5i_tui.ui.run.agents import turns
-from h5i_tui.ui.run.limits import LimitsDialog
-
-Answer = TypeVar("Answer")
+from h5i_tui.ui.run.budget_dialog import BudgetDialog
 
 
 class Steering:
@@ -33,7 +30,7 @@ class Steering:
     def message(self) -> None:
         def write_to(agent: str) -> None:
             explanation = "It arrives in mid-turn where the agent allows, else with its next turn."
-            self._ask(
+            self._app.ask(
                 Prompt(f"Message to {agent}", explanation),
                 lambda text: self._app.attempt(partial(steering.say, *self._run, agent, text)),
             )
@@ -44,8 +41,8 @@ class Steering:
         explanation = "Every agent and later reviewer is told."
         if self._feed.status == "finished":
             explanation = "This starts another round: revise, verify and gate."
-        self._ask(
-            Prompt("Correct or extend the task", explanation),
+        self._app.ask(
+            Prompt("Amend the task", explanation),
             lambda text: self._app.attempt(partial(steering.amend, *self._run, text)),
         )
 
@@ -69,11 +66,9 @@ class Steering:
             f"Cancel the run {run}; it can be resumed": None,
         }
         keys = list(targets.values())
-        self._ask(
-            Confirm("Cancel?", yes=list(targets)),
-            lambda picked: self._app.attempt(
-                partial(steering.cancel, *self._run, keys[picked - 1])
-            ),
+        self._app.ask(
+            Confirm("Cancel?", "", *targets),
+            lambda picked: self._app.attempt(partial(steering.cancel, *self._run, keys[picked])),
         )
 
     def retry(self) -> None:
@@ -93,9 +88,9 @@ class Steering:
         question = Confirm(
             f"Retry {step.key}?",
             step.failure.message[:300] if step.failure else "",
-            yes="Run it again",
+            "Run it again",
         )
-        self._ask(question, lambda _: self._app.attempt(attempt))
+        self._app.ask(question, lambda _: self._app.attempt(attempt))
 
     def budget(self) -> None:
         def changed(_: object) -> None:
@@ -103,8 +98,8 @@ class Steering:
             if self._feed.status == "stopped":
                 self._offer_resume()
 
-        self._ask(
-            LimitsDialog(self._feed),
+        self._app.ask(
+            BudgetDialog(self._feed),
             lambda limits: self._app.attempt(
                 partial(steering.set_budget, *self._run, limits), changed
             ),
@@ -116,34 +111,34 @@ class Steering:
         def decide(host: str) -> None:
             options = ["Allow it for this run", "Allow it for this repository"]
             allow = partial(steering.allow_host, *self._run, host)
-            self._ask(
+            self._app.ask(
                 Confirm(
                     f"Allow {host}?",
                     f"Agents could then send {host} whatever they can read.",
-                    yes=options,
+                    *options,
                 ),
                 lambda picked: self._app.attempt(
-                    partial(allow, always=picked == 2), f"{host} is allowed."
+                    partial(allow, always=picked == 1), f"{host} is allowed."
                 ),
             )
 
         if refused:
             self._with_one("Allow which host?", refused, self._host, decide)
         else:
-            self._ask(
+            self._app.ask(
                 Prompt("Allow a host", "None has been refused.", placeholder="pypi.org"), decide
             )
 
     def verify(self) -> None:
         def run(command: str) -> None:
-            self._app.notify("Testing the candidates again…")
+            self._app.notify("Verifying the candidates again…")
             self._app.attempt(
                 partial(errands.verify, *self._run, command=command or None),
-                "Tested and judged again.",
+                "Verified and judged again.",
             )
 
         explanation = "Give a command, or leave it empty for the run's own."
-        self._ask(Prompt("Test and judge again", explanation, allow_empty=True), run)
+        self._app.ask(Prompt("Verify and judge again", explanation, allow_empty=True), run)
 
     def shell(self) -> None:
         def open_in(agent: str) -> None:
@@ -172,7 +167,7 @@ class Steering:
         repository, run = self._run
         title = f"Fork before {at}" if isinstance(at, str) else f"Fork after event {at:,}"
         explanation = f"{why}The new run reuses the steps that had finished, for free. Name it:"
-        self._ask(
+        self._app.ask(
             Prompt(title, explanation, value=f"{run}-fork"),
             lambda name: self._app.attempt(
                 partial(errands.fork, repository, run, at=at, new=name),
@@ -192,18 +187,12 @@ class Steering:
     def _with_one(
         self, question: str, names: list[str], selected: str | None, then: Callable[[str], None]
     ) -> None:
-        if selected in names or len(names) == 1:
-            then(selected if selected in names and selected else names[0])
+        if selected and selected in names:
+            then(selected)
+        elif len(names) == 1:
+            then(names[0])
         else:
-            self._ask(Pick(question, names), lambda picked: then(names[picked]))
-
-    def _ask(self, dialog: Dialog[Answer], then: Callable[[Answer], object]) -> None:
-        def answered(answer: Answer | None) -> None:
-            is_no = isinstance(dialog, Confirm) and not answer
-            if answer is not None and not is_no:
-                then(answer)
-
-        self._app.push_screen(dialog, answered)
+            self._app.ask(Pick(question, names), lambda picked: then(names[picked]))
 
 
 def _ask_to_submit(paths: list[str]) -> bool:

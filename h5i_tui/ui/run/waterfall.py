@@ -17,11 +17,11 @@ class Waterfall:
 
     def __init__(self, steps: Sequence[Step], now: float) -> None:
         self._now = now
-        spans = [self._span(step) for step in steps]
+        spans = [self._moments_of(step) for step in steps]
         working = [span for span, step in zip(spans, steps, strict=True) if step.op not in _WAITS]
         self._moments = sorted({moment for span in spans for moment in span})
         stretches = [
-            (end - start, any(begun <= start < ended for begun, ended in working))
+            (end - start, any(begun <= start < ended for begun, _, ended in working))
             for start, end in zip(self._moments, self._moments[1:], strict=False)
         ]
         longest_gap = _LONGEST_GAP * sum(length for length, busy in stretches if busy)
@@ -34,15 +34,21 @@ class Waterfall:
             self._length = _GROWTH ** math.ceil(math.log(self._length, _GROWTH))
 
     def bar(self, step: Step, width: int) -> str:
-        start, end = (self._place(moment) * width for moment in self._span(step))
-        indent = min(round(start), width - 1)
-        length = round(end) - indent
+        """Dots for its time in its agent's queue, then the bar itself."""
+        asked, start, end = (round(self._place(at) * width) for at in self._moments_of(step))
+        start = min(start, width - 1)
+        queue = ("·" * (start - asked)).rjust(start)
+        if step.activity == "queued":
+            return f"{queue}·"
         if step.op in _WAITS:
-            return " " * indent + "░" * max(1, length)
-        return " " * indent + ("▆" * length or "▖")
+            return queue + "░" * max(1, end - start)
+        return queue + ("▆" * (end - start) or "▖")
 
-    def _span(self, step: Step) -> tuple[float, float]:
-        return step.started_at, max(step.started_at, step.ended_at or self._now)
+    def _moments_of(self, step: Step) -> tuple[float, float, float]:
+        """When it was asked for, when it began and when it ended."""
+        end = max(step.started_at, step.ended_at or self._now)
+        began = end if step.activity == "queued" else end - max(0.0, step.seconds(self._now))
+        return step.started_at, max(step.started_at, began), end
 
     def _place(self, moment: float) -> float:
         return self._places[max(0, bisect_right(self._moments, moment) - 1)] / self._length

@@ -9,15 +9,18 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
 
-from h5i_tui.control.listing import RunSummary, list_everywhere, list_runs
+from h5i_tui.control.listing import list_everywhere, list_runs
 from h5i_tui.control.runs import RESUMABLE, Repository
 from h5i_tui.errors import OrchestraError
 from h5i_tui.model.format import plural
+from h5i_tui.model.listed import RunSummary
 from h5i_tui.ui import look
 from h5i_tui.ui.app import cockpit_of
+from h5i_tui.ui.background import or_error, read
 from h5i_tui.ui.keys import Hint
-from h5i_tui.ui.page import Page, Prose, error_lines
-from h5i_tui.ui.runs.table import RunTable, details, identity, written_by_h5i
+from h5i_tui.ui.page import Page
+from h5i_tui.ui.prose import Prose, error_lines
+from h5i_tui.ui.runs.table import RunTable, details, identity
 
 _LOOK_SECONDS = 2
 
@@ -25,7 +28,7 @@ _LOOK_SECONDS = 2
 class RunsScreen(Page[None]):
     DEFAULT_CSS = """
     RunsScreen RunTable { height: 1fr; }
-    RunsScreen #details { height: 8; }
+    RunsScreen #details { height: 25%; min-height: 8; }
     RunsScreen #welcome { height: 1fr; content-align: center middle; display: none; padding: 0 1; }
     RunsScreen.-empty #welcome { display: block; }
     RunsScreen.-empty RunTable, RunsScreen.-empty #details,
@@ -50,7 +53,6 @@ class RunsScreen(Page[None]):
         self._table, self._details = RunTable(everywhere=repository is None), Prose(id="details")
         self._welcome = Static(id="welcome")
         self._with_archived = False
-        self._loads = 0
         self._loading = False
         self._task_draft = ""
         self._gates_seen: set[tuple[str, str, str]] | None = None
@@ -71,23 +73,18 @@ class RunsScreen(Page[None]):
             self.reload()
 
     def reload(self) -> None:
-        self._loads, self._loading = self._loads + 1, True
-        load, archived, readonly = self._loads, self._with_archived, cockpit_of(self).readonly
+        archived, readonly = self._with_archived, cockpit_of(self).readonly
         listing = partial(list_runs, self._repository) if self._repository else list_everywhere
+        self._loading = True
+        read(
+            self,
+            or_error(partial(listing, archived=archived, readonly=readonly)),
+            self._loaded,
+            group="runs",
+        )
 
-        def read() -> None:
-            try:
-                self.call_later(self._loaded, load, listing(archived=archived, readonly=readonly))
-            except OrchestraError as error:
-                self.call_later(self._loaded, load, [], error)
-
-        self.run_worker(read, thread=True)
-
-    def _loaded(
-        self, load: int, runs: Sequence[RunSummary], error: OrchestraError | None = None
-    ) -> None:
-        if load != self._loads:
-            return
+    def _loaded(self, found: Sequence[RunSummary] | OrchestraError) -> None:
+        error, runs = (found, ()) if isinstance(found, OrchestraError) else (None, found)
         self._loading = False
         self._table.update(runs)
         self.set_class(not runs, "-empty")
@@ -136,12 +133,13 @@ class RunsScreen(Page[None]):
             ),
             Text("read-only" if cockpit_of(self).readonly else "h5i-tui", look.MUTED),
         )
-        title = plural(len(runs), "run") + ", archived ones too" * self._with_archived
+        title = plural(len(runs), "run") if runs else "Runs"
+        title += ", archived ones too" * self._with_archived
         if self._table.border_title != title:
             self._table.border_title = title
         if run:
             if self._details.border_title != run.id:
-                self._details.border_title = run.id
+                self._details.border_title = look.label(run.id)
             self._details.update(details(run))
         self.key_line.show([*self._hints(), ("?", "keys"), ("q", "quit")])
 
@@ -164,7 +162,7 @@ class RunsScreen(Page[None]):
 
     def check_action(self, action: str, parameters: tuple[Any, ...]) -> bool:
         run, writes = self._table.selected, not cockpit_of(self).readonly
-        may_change = writes and run and not written_by_h5i(run)
+        may_change = writes and run and not run.written_by_h5i
         conditions = {
             "start": writes and self._repository,
             "gate": run and run.gates,
@@ -191,7 +189,7 @@ class RunsScreen(Page[None]):
             return None
 
     def on_line_view_chosen(self) -> None:
-        if place := self._locate():
+        if self.is_active and (place := self._locate()):
             cockpit_of(self).open_run(*place)
 
     def action_replay(self) -> None:

@@ -5,23 +5,19 @@ from pathlib import Path
 
 from rich.text import Text
 
-from h5i_tui.control.listing import RunSummary
 from h5i_tui.model import format as fmt
+from h5i_tui.model.listed import RunSummary
 from h5i_tui.ui import look
 from h5i_tui.ui.feed import wall_clock
 from h5i_tui.ui.lines import LineView
-from h5i_tui.ui.page import fact
+from h5i_tui.ui.prose import Fact
 
-_STATE_WIDTH = 13
+_STATE_WIDTH, _TEAM_WIDTH = 13, 24
 _COST_FROM, _WORDS_FROM, _AGENTS_FROM = 50, 60, 130
 
 
 def identity(run: RunSummary) -> tuple[str, str]:
     return run.root, run.id
-
-
-def written_by_h5i(run: RunSummary) -> bool:
-    return run.host == "h5i" and not run.driven_here
 
 
 def news(run: RunSummary) -> Text:
@@ -40,7 +36,7 @@ def news(run: RunSummary) -> Text:
 
 def details(run: RunSummary) -> list[Text]:
     driver = f"last driven on {run.host}, in another clone" * bool(run.host and not run.driven_here)
-    if written_by_h5i(run):
+    if run.written_by_h5i:
         driver = "written by h5i, and read-only here"
     facts = [
         *(("asks", look.label(gate.question, look.ATTENTION, 300)) for gate in run.gates[:3]),
@@ -56,7 +52,7 @@ def details(run: RunSummary) -> list[Text]:
         ),
         ("where", look.joined(look.label(run.root), look.label(driver, look.ATTENTION))),
     ]
-    return [fact(name, text) for name, text in facts if text]
+    return [Fact(name, text) for name, text in facts if text]
 
 
 class RunTable(LineView):
@@ -87,13 +83,9 @@ class RunTable(LineView):
     def plain(self, index: int) -> str:
         return self._called(self.runs[index])
 
-    def action_find(self, direction: int) -> None:
-        sought = self.sought.lower()
-        for index in self.others(direction) if sought else ():
-            run = self.runs[index]
-            if sought in f"{self._called(run)} {run.state} {run.title} {news(run)}".lower():
-                return self.move_to(index)
-        return self.say_not_found()
+    def searched(self, index: int) -> str:
+        run = self.runs[index]
+        return f"{self._called(run)} {fmt.status_word(run.state)} {run.title} {news(run)}"
 
     def row(self, index: int, width: int) -> Text:
         run = self.runs[index]
@@ -109,7 +101,9 @@ class RunTable(LineView):
         if width >= _COST_FROM:
             right = Text.assemble(look.fit(Text(fmt.cost(run.spend)), 9, right=True), " ", right)
         if width >= _AGENTS_FROM:
-            right = Text.assemble(look.fit(look.label(" ".join(run.agents), look.MUTED), 24), right)
+            team = " ".join(run.agents)
+            team = team if len(team) <= _TEAM_WIDTH else fmt.plural(len(run.agents), "agent")
+            right = Text.assemble(" ", look.fit(look.label(team, look.MUTED), _TEAM_WIDTH), right)
         if width >= _WORDS_FROM:
             name = Text.assemble(
                 look.fit(name, min(self._name_width + 2, width // 4)), "  ", news(run)

@@ -8,6 +8,7 @@ from textual.message import Message
 from textual.widget import Widget
 
 from h5i_tui.ui import look
+from h5i_tui.ui.app import cockpit_of
 from h5i_tui.ui.dialogs import Pick
 
 
@@ -22,8 +23,9 @@ class Choice(Widget, can_focus=True):
     class Changed(Message):
         pass
 
-    def __init__(self, options: Mapping[str, str]) -> None:
+    def __init__(self, question: str, options: Mapping[str, str]) -> None:
         super().__init__()
+        self._question = question
         self.options = options
         """Value -> its words."""
         self._index = 0
@@ -45,15 +47,13 @@ class Choice(Widget, can_focus=True):
         self._choose((self._index + by) % len(self.options))
 
     def action_pick(self) -> None:
-        self.app.push_screen(
-            Pick("Choose", list(self.options.values()), first=self._index), self._choose
-        )
+        menu = Pick(self._question, list(self.options.values()), first=self._index)
+        cockpit_of(self).ask(menu, self._choose)
 
     def on_click(self) -> None:
         self.action_pick()
 
-    def _choose(self, index: int | None) -> None:
-        if index is not None:
-            self._index = index
-            self.refresh()
-            self.post_message(self.Changed())
+    def _choose(self, index: int) -> None:
+        self._index = index
+        self.refresh()
+        self.post_message(self.Changed())

@@ -1,23 +1,30 @@
 """Type a task and press Enter twice. Every other field has a default, which it shows."""
 
+from functools import partial
+from typing import TYPE_CHECKING
+
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Button, Label, Static
 
-from h5i_tui.control import start
 from h5i_tui.control.runs import Repository
 from h5i_tui.errors import OrchestraError
 from h5i_tui.model.format import plural
 from h5i_tui.model.text import one_line
 from h5i_tui.ui import look
 from h5i_tui.ui.app import cockpit_of
+from h5i_tui.ui.background import is_open, or_error, read
 from h5i_tui.ui.dialogs import LineInput
 from h5i_tui.ui.editor import Paragraphs
-from h5i_tui.ui.page import Page, error_lines
+from h5i_tui.ui.page import Page
+from h5i_tui.ui.prose import error_lines
 from h5i_tui.ui.start.choice import Choice
-from h5i_tui.ui.start.form import FIELDS, JOBS, LANDINGS, recipe_from
+from h5i_tui.ui.start.form import FIELDS, JOBS, LANDINGS
+
+if TYPE_CHECKING:
+    from h5i_tui.control.start import Choices
 
 
 class StartScreen(Page[str]):
@@ -57,10 +64,10 @@ class StartScreen(Page[str]):
             "parts": Paragraphs("", "api=Add the endpoint"),
         }
         self._choices = {
-            "what": Choice(JOBS),
-            "landing": Choice(LANDINGS),
-            "isolation": Choice({"": "The strongest here"}),
-            "include_dirty": Choice({"": "Agents see only commits"}),
+            "what": Choice("What to run", JOBS),
+            "landing": Choice("At the end", LANDINGS),
+            "isolation": Choice("Isolation", {"": "The strongest here"}),
+            "include_dirty": Choice("Uncommitted edits", {"": "Agents see only commits"}),
         }
         defaults = {
             "agents": "", "verify_cmd": "", "rounds": "1", "branch": "the current one",
@@ -69,7 +76,7 @@ class StartScreen(Page[str]):
         self._lines = {name: LineInput(placeholder=text) for name, text in defaults.items()}
         self._rows: dict[str, Horizontal] = {}
         self._advice, self._button = Static(id="advice"), Button("Start", compact=True)
-        self._found: start.Choices | None = None
+        self._found: Choices | None = None
         self._starting = False
 
     def panes(self) -> ComposeResult:
@@ -90,9 +97,17 @@ class StartScreen(Page[str]):
         )
         self.key_line.show([("tab", "next field"), ("ctrl+s", "start"), ("esc", "back")])
         self._fit_to_job()
-        cockpit_of(self).attempt(lambda: start.choices(self._repository), self._offer, writes=False)
+        self.call_after_refresh(read, self, or_error(self._find), self._offer, group="choices")
 
-    def _offer(self, found: start.Choices) -> None:
+    def _find(self) -> "Choices":
+        from h5i_tui.control import start
+
+        return start.choices(self._repository)
+
+    def _offer(self, found: "Choices | OrchestraError") -> None:
+        if isinstance(found, OrchestraError):
+            self._advise(found)
+            return
         self._found = found
         self._choices["what"].offer({file: file for file in found.files})
         words = {"workspace": "workspace (unconfined)"}
@@ -157,20 +172,21 @@ class StartScreen(Page[str]):
         values |= {name: field.text for name, field in self._texts.items()}
         values["agents"] = values["agents"].strip() or self._default_agents()
 
-        def launch() -> str | OrchestraError:
-            try:
-                return start.start(self._repository, *recipe_from(values))
-            except OrchestraError as error:
-                return error
+        def launch() -> str:
+            from h5i_tui.control import start
+            from h5i_tui.ui.start.recipe import recipe_from
+
+            return start.start(self._repository, *recipe_from(values))
 
         if not self._starting:
             self._starting = True
             self._advice.update(Text("● Starting…", look.ACTIVE))
-            cockpit_of(self).attempt(launch, self._launched)
+            app = cockpit_of(self)
+            app.attempt(launch, partial(app.open_run, self._repository), failed=self._refused)
 
-    def _launched(self, result: str | OrchestraError) -> None:
+    def _refused(self, error: OrchestraError) -> None:
         self._starting = False
-        if isinstance(result, OrchestraError):
-            self._advise(result)
+        if is_open(self):
+            self._advise(error)
         else:
-            cockpit_of(self).open_run(self._repository, result)
+            cockpit_of(self).show_error(error)
