@@ -10,7 +10,7 @@ import sys
 
 def main() -> None:
     # Imports and a fold make many objects and no garbage, so most collections would be in vain.
-    gc.set_threshold(50_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
 
     from h5i_tui.cli.app import build_app

@@ -50,7 +50,7 @@ def verify(
 ) -> None:
     """Test the candidates and judge them again.
 
-    It exits with 1 if none of those tested passes.
+    It exits with 1 if none of those tested passes. After `amend`, a job tests with this command.
 
     \b
     Example:
@@ -122,9 +122,9 @@ def shell(
     def ask(paths: list[str]) -> bool:
         show("\n  ".join(["You changed:", *paths]))
         if submit is None and sys.stdin.isatty():
-            return typer.confirm("Submit this as a revision?", default=True)
+            return typer.confirm("Submit this as a revision? If not, it is dropped.", default=True)
         if not submit:
-            tell("Not submitted; --submit does that.")
+            tell("Not submitted, so it is dropped. With --submit, edits are kept.")
         return bool(submit)
 
     here = repository(repo)

@@ -201,6 +201,7 @@ def budget(
     from h5i_tui.cli.status_text import budget_lines
     from h5i_tui.control import steering
     from h5i_tui.control.runs import open_run
+    from h5i_tui.control.summary import after_steering
 
     given = {
         "tokens": tokens,
@@ -215,11 +216,9 @@ def budget(
     if limits := {measure: limit for measure, limit in given.items() if limit is not None}:
         steering.set_budget(here, run, limits)
     with open_run(here, run) as opened:
-        lines = "\n".join(budget_lines(opened))
-    if limits:
-        _confirm(here, run, lines)
-    else:
-        show(lines)
+        show("\n".join(budget_lines(opened)))
+        if limits and (advice := after_steering(opened)):
+            show(advice)
 
 
 def allow(
@@ -255,15 +254,10 @@ def archive(
 
 
 def _confirm(here: "Repository", run: str, done: str, *, sets_to_work: bool = False) -> None:
-    """Also says what else must happen before the run acts on it."""
-    from h5i_tui.control.runs import RESUMABLE, open_run
-    from h5i_tui.control.summary import command
+    from h5i_tui.control.runs import open_run
+    from h5i_tui.control.summary import after_steering
 
     show(done)
     with open_run(here, run) as opened:
-        if opened.state.worker and not opened.driven_here:
-            show(f"Not pushed yet; its driver is elsewhere: {command(here, 'share', 'push', run)}")
-        elif opened.status in RESUMABLE:
-            show(f"Nothing new starts until: {command(here, 'resume', run)}")
-        elif sets_to_work:
-            show(f"To watch: {command(here, 'attach', run)}")
+        if advice := after_steering(opened, sets_to_work=sets_to_work):
+            show(advice)

@@ -6,7 +6,7 @@ from typing import TypeVar
 import anyio
 
 from h5i_tui.control import start
-from h5i_tui.control.gates import require_free_branch
+from h5i_tui.control.branches import require_free_branch
 from h5i_tui.control.prepare import local_recipe
 from h5i_tui.control.runs import (
     OpenRun,
@@ -147,12 +147,18 @@ def _verify_command(opened: OpenRun) -> Sequence[str] | None:
 
 
 def _require_clear_choice(opened: OpenRun, artifact: Artifact) -> None:
-    """Without a winner, the latest submission could be any rival's, or a red one."""
-    state = opened.state
-    is_only_one = state.verdict is None and len(_candidates(state)) == 1
-    if not (state.selection() or is_only_one):
-        names = ", ".join(one.id for one in _candidates(state))
-        raise BadInput(
-            f"No verdict of run {opened.id!r} selects a winner.",
-            remedy=f"Name your pick, as in `h5i-tui apply {opened.id} {artifact.id}`: {names}.",
-        )
+    """Unnamed, it must be no rival's at random, no red one, and none that has been revised."""
+    state, candidates = opened.state, _candidates(opened.state)
+    latest, check = state.latest_submission(artifact.owner_agent), state.verification_of(artifact)
+    if not state.selection() and (state.verdict or len(candidates) > 1):
+        problem = f"No verdict of run {opened.id!r} selects a winner."
+    elif latest and latest.tree_oid != artifact.tree_oid:
+        problem = f"Since the verdict chose {artifact.id}, {latest.id} has been submitted."
+    elif check and not check.tests_passed:
+        problem = f"The last tests of {artifact.id} did not pass."
+    else:
+        return
+    names = ", ".join(dict.fromkeys(one.id for one in [*candidates, artifact]))
+    raise BadInput(
+        problem, remedy=f"Name your pick, as in `h5i-tui apply {opened.id} ID`: {names}."
+    )

@@ -1,15 +1,15 @@
 """Answering a gate, and commenting without deciding."""
 
-from collections.abc import Sequence
 from typing import Literal
 
-from h5i_tui.control.runs import Repository, open_run
+from h5i_tui.control.branches import require_free_branch
+from h5i_tui.control.runs import Repository, open_run, require_text
 from h5i_tui.errors import BadInput, suggest
 from h5i_tui.model.events import Commented, GateAnswered
-from h5i_tui.model.records import ApplyResult
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Gate
-from h5i_tui.store.git import git
+
+_FEWEST_DIGITS = 7
 
 
 def answer(
@@ -25,9 +25,11 @@ def answer(
     message: str | None = None,
 ) -> GateAnswered:
     """`tree` is the one that the person was shown. The answer is refused if the gate's differs."""
+    for what, text in {"note": note, "commit message": message or ""}.items():
+        require_text(text, what, may_be_empty=True)
     with open_run(repository, run) as opened:
         gate = find_gate(opened.state, key)
-        shown = gate.opened.tree if tree == "current" else tree
+        shown = gate.opened.tree if tree == "current" or _abbreviates(tree, gate) else tree
         _require_open(gate, shown)
         _require_choice(gate, choice, approved)
         if branch is not None:
@@ -47,8 +49,7 @@ def answer(
 
 def comment(repository: Repository, run: str, text: str, key: str | None = None) -> Commented:
     """With no `key` it is about the run as a whole."""
-    if not text.strip():
-        raise BadInput("The comment is empty.", remedy="Give its text.")
+    require_text(text, "comment")
     with open_run(repository, run) as opened:
         about = find_gate(opened.state, key).key if key else None
         return opened.record(Commented(by=repository.person(), key=about, text=text))
@@ -69,16 +70,9 @@ def find_gate(state: RunState, key: str | None) -> Gate:
     return candidates[0]
 
 
-def require_free_branch(
-    repository: Repository, branch: str, landed: Sequence[ApplyResult] = ()
-) -> None:
-    """A new one, or one on which the run has `landed` work before."""
-    ref = f"refs/heads/{branch}"
-    normal = git(repository.root, "check-ref-format", "--normalize", ref, ok=(0, 1))
-    if normal != ref or branch.startswith("-") or branch == "HEAD":
-        raise BadInput(f"{branch!r} cannot name a branch.", remedy="Use a name such as fix-auth.")
-    if repository.tip(ref) and all(branch != one.branch for one in landed):
-        raise BadInput(f"The branch {branch!r} exists already.", remedy="Choose a new name.")
+def _abbreviates(tree: str | None, gate: Gate) -> bool:
+    """As the cockpit and the report show it."""
+    return len(tree or "") >= _FEWEST_DIGITS and (gate.opened.tree or "").startswith(str(tree))
 
 
 def _require_open(gate: Gate, shown: str | None) -> None:

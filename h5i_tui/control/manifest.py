@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn, Self, TypedDict
 
@@ -18,7 +19,7 @@ from h5i_tui.errors import BadInput, suggest
 from h5i_tui.patterns.job_options import MOST_ROUNDS, Job, Seat
 from h5i_tui.runtimes.registry import BUILT_IN, detect_runtimes, runtime_names
 from h5i_tui.sandbox.access import TIERS
-from h5i_tui.settings.files import explain, read_text, read_toml
+from h5i_tui.settings.files import MOST_PROBLEMS, explain, read_text, read_toml
 from h5i_tui.settings.operator import load_settings
 from h5i_tui.settings.section import Section
 
@@ -137,7 +138,7 @@ def check_manifest(path: Path) -> dict[str, list[Finding]]:
     except BadInput as error:
         found = [("", str(error))]
         if isinstance(error.__context__, ValidationError):
-            found = [*explain(error.__context__, ManifestFile)]
+            found = [*islice(explain(error.__context__, ManifestFile), MOST_PROBLEMS)]
         errors = [Finding(loc=place, msg=message, code="invalid") for place, message in found]
         return {"errors": errors, "warnings": []}
     return {"errors": [*_errors(manifest)], "warnings": [*_warnings(manifest.file)]}

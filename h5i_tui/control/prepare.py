@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from h5i_tui.control.gates import require_free_branch
+from h5i_tui.control.branches import require_free_branch
 from h5i_tui.control.recipe import KIND_OF_SUFFIX, PATTERNS, Recipe
 from h5i_tui.control.runs import OpenRun, Repository, open_run
 from h5i_tui.control.worktree import SET_IDENTITY, can_commit

@@ -18,6 +18,7 @@ SomeCommand = TypeVar("SomeCommand", bound=Command)
 
 POLL_SECONDS = 0.05
 RESUMABLE = ("paused", "stopped", "lost", "failed")
+_LONGEST_TEXT = 1 << 20
 
 
 class OpenRun:
@@ -116,14 +117,11 @@ def open_run(
     return OpenRun(journal, readonly=readonly)
 
 
-def record(
-    repository: Repository,
-    run: str,
-    command: SomeCommand,
-    check: Callable[[RunState], object] | None = None,
-) -> SomeCommand:
-    with open_run(repository, run) as opened:
-        return opened.record(command, check)
+def require_text(text: str, what: str, *, may_be_empty: bool = False) -> None:
+    if not (may_be_empty or text.strip()):
+        raise BadInput(f"The {what} is empty.", remedy="Give its text.")
+    if len(text.encode(errors="replace")) > _LONGEST_TEXT:
+        raise BadInput(f"The {what} is longer than 1 MB.", remedy="Shorten it.")
 
 
 def find_step(state: RunState, key: str) -> Step:

@@ -4,7 +4,15 @@ from collections.abc import Mapping
 
 from pydantic import ValidationError
 
-from h5i_tui.control.runs import RESUMABLE, OpenRun, Repository, find_agent, find_step, open_run
+from h5i_tui.control.runs import (
+    RESUMABLE,
+    OpenRun,
+    Repository,
+    find_agent,
+    find_step,
+    open_run,
+    require_text,
+)
 from h5i_tui.errors import BadInput, OrchestraError
 from h5i_tui.model import events
 from h5i_tui.model.budget import Budget
@@ -12,7 +20,6 @@ from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Step
 from h5i_tui.sandbox.hosts import allow_host_for_repository, checked_host
 
-LONGEST_MESSAGE = 1 << 20
 _STOP_SECONDS = 20.0
 
 
@@ -75,7 +82,7 @@ def retry(repository: Repository, run: str, step: str) -> events.RetryRequested:
 
 def say(repository: Repository, run: str, agent: str, text: str) -> events.MessageSent:
     """It reaches the agent in mid-turn where its runtime can, else with its next turn."""
-    _require_text(text, "message")
+    require_text(text, "message")
     with open_run(repository, run) as opened:
         find_agent(opened.state, agent)
         _require_unfinished(opened, "nobody would read the message")
@@ -109,7 +116,7 @@ def amend(repository: Repository, run: str, text: str) -> events.TaskAmended:
     """Correct or extend the task. A job that has ended starts another round."""
     from h5i_tui.control import start
 
-    _require_text(text, "amendment")
+    require_text(text, "amendment")
     with open_run(repository, run) as opened:
         recipe = start.another_round(opened)
         if opened.status == "finished" and recipe is None:
@@ -178,13 +185,6 @@ def _require_retryable(state: RunState, run: str, step: Step) -> None:
             f"The score went on after {step.key} failed, and later steps may rest on that.",
             remedy=f"Try it again in a fork: h5i-tui fork {run} --at '{step.key}' --as {run}-retry",
         )
-
-
-def _require_text(text: str, what: str) -> None:
-    if not text.strip():
-        raise BadInput(f"The {what} is empty.", remedy="Give its text.")
-    if len(text) > LONGEST_MESSAGE:
-        raise BadInput(f"The {what} is longer than 1 MB.", remedy="Shorten it.")
 
 
 def _require_live(opened: OpenRun, verb: str) -> None:

@@ -73,6 +73,16 @@ def next_steps(opened: OpenRun) -> list[str]:
     return lines
 
 
+def after_steering(opened: OpenRun, *, sets_to_work: bool = False) -> str:
+    """What else must happen before the run acts on what a person has just recorded."""
+    here, run = opened.repository, opened.id
+    if opened.state.worker and not opened.driven_here:
+        return f"Not pushed yet; its driver is elsewhere: {command(here, 'share', 'push', run)}"
+    if opened.status in RESUMABLE:
+        return f"Nothing new starts until: {command(here, 'resume', run)}"
+    return f"To watch: {command(here, 'attach', run)}" if sets_to_work else ""
+
+
 def _result_lines(opened: OpenRun) -> list[str]:
     """What has landed, and what became of a winner that has not."""
     state, here, run = opened.state, opened.repository, opened.id

@@ -4,15 +4,19 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pygit2
+
 from h5i_tui.control.recipe import Recipe
+from h5i_tui.errors import BadInput
 from h5i_tui.model.format import listed
 from h5i_tui.settings.project import PROJECT_FILE
-from h5i_tui.store.git import git
+from h5i_tui.store.credentials import known_secrets
+from h5i_tui.store.git import changed_paths, git
 from h5i_tui.store.repository import Repository
 
 SET_IDENTITY = "git config --global user.name NAME && git config --global user.email ADDRESS"
 
-_MOST_NAMES = 10
+_NOT_TESTS = (":(exclude,glob)**/tests/**", ":(exclude,glob)**/test_*")
 
 
 def uncommitted_files(repository: Repository) -> list[str]:
@@ -37,7 +41,7 @@ def caveats(repository: Repository, recipe: Recipe) -> list[str]:
         for name in uncommitted_files(repository)
         if repository.root / name not in read_in_place
     ]
-    names = listed(files, _MOST_NAMES)
+    names = listed(files)
     if files and recipe.include_dirty:
         found.append(f"Agents start from your uncommitted changes in {names}.")
     elif files:
@@ -60,10 +64,27 @@ def snapshot(repository: Repository) -> str:
         env = {"GIT_INDEX_FILE": str(index)}
         git(root, "-c", "core.splitIndex=false", "add", "--all", env=env)
         tree = git(root, "-c", "core.splitIndex=false", "write-tree", env=env)
+    _refuse_secrets(repository, head, tree)
     # It is the user's work, and under --branch it becomes a commit of their pull request.
     stand_in = ("-c", "user.name=h5i-tui", "-c", "user.email=h5i@tui.invalid")
     identity = () if can_commit(repository) else stand_in
     return git(root, *identity, "commit-tree", tree, "-p", head, "-m", "Uncommitted changes")
+
+
+def _refuse_secrets(repository: Repository, head: str, tree: str) -> None:
+    """The snapshot goes to agents, into the run's ref, and to whoever the run is shared with."""
+    secrets, old, new = known_secrets(repository), repository.tree(head), repository.tree(tree)
+
+    def held_by(files: pygit2.Tree, path: str) -> set[bytes]:
+        found = files[path] if path in files else None  # noqa: SIM401 - a tree has no `get`
+        return secrets.found_in(found.data) if isinstance(found, pygit2.Blob) else set()
+
+    changed = changed_paths(repository.root, head, tree) if secrets else []
+    if leaks := [path for path in changed if held_by(new, path) - held_by(old, path)]:
+        raise BadInput(
+            f"--include-dirty would commit one of your credentials, in {listed(leaks)}.",
+            remedy="Take it out, or list the file in .gitignore.",
+        )
 
 
 def runnable_files(repository: Repository) -> list[str]:
@@ -75,6 +96,6 @@ def runnable_files(repository: Repository) -> list[str]:
     }
     found: list[str] = []
     for pathspec, sign in signs.items():
-        search = ("grep", "--untracked", "-lIzE", sign, "--", pathspec, ":!*test*")
+        search = ("grep", "--untracked", "-lIzE", sign, "--", pathspec, *_NOT_TESTS)
         found += filter(None, git(repository.root, *search, ok=(0, 1, 128)).split("\0"))
     return sorted(found)

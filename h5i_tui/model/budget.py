@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, NamedTuple, get_args
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 Measure = Literal[
     "tokens", "cost_usd", "seconds", "turns", "tool_calls", "delegations", "remote_calls"
@@ -23,6 +23,13 @@ class Budget(BaseModel, frozen=True, extra="forbid", defer_build=True):
     tool_calls: _Count = None
     delegations: _Count = None
     remote_calls: _Count = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_switch(cls, limit: object) -> object:
+        if isinstance(limit, bool):  # `turns = false` would mean none at all, not no limit.
+            raise ValueError("Input should be a number")
+        return limit
 
     def limits(self) -> dict[Measure, float]:
         return {name: limit for name in MEASURES if (limit := getattr(self, name)) is not None}

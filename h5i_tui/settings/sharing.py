@@ -1,5 +1,6 @@
 """`[sharing]`: whose fetched answers a driver acts on, and how this person's are signed."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from h5i_tui.settings.section import Section
 
 
 def _existing(path: Path) -> Path:
-    found = config_file().parent / path.expanduser()
+    found = config_file().parent / os.path.expanduser(path)  # noqa: PTH111 - Path's raises
     if not found.is_file():
         raise ValueError(f"there is no file {found}")
     return found

@@ -112,22 +112,14 @@ class Journal:
 
     def skim(self) -> None:
         """In place of the first `refresh`, with the same result: start from the run's bookmark."""
-        if bookmark := Bookmark.load(self.directory):
-            self.timeline = bookmark.timeline
-            self._seen = {path: pygit2.Oid(raw) for path, raw in bookmark.seen.items()}
-        known = len(self.timeline)
-        self._take([], look_at_ref=True)
-        if bookmark and not (
-            (tree := self._tidy_tree()) and bookmark.leads_to(self.repository.open(), tree)
-        ):
-            known = 0
-            self._forget()
-            self._take([], look_at_ref=True)
-        if len(self.timeline) - known >= WORTH_A_BOOKMARK and (tree := self._tidy_tree()):
-            Bookmark.at(self.timeline, tree, self._seen).save(self.directory)
-        self.refresh()
+        self._ref_moved()
+        unsealed, _ = self._unsealed()
+        self._skim_sealed()
+        self._take(unsealed, look_at_ref=False)
         if not self.timeline.in_order:
             self._forget()  # Of two events with one number, the order of reading picks one.
+            self._wal.close()
+            self._wal, self._ref_marks = wal.WriteAhead(self.directory), None
             self.refresh()
 
     def append(
@@ -175,16 +167,28 @@ class Journal:
     def seal(self) -> None:
         seal(self.repository, self.run)
 
+    def _skim_sealed(self) -> None:
+        if bookmark := Bookmark.load(self.directory):
+            self.timeline = bookmark.timeline
+            self._seen = {path: pygit2.Oid(raw) for path, raw in bookmark.seen.items()}
+        known = len(self.timeline)
+        self._take({}, look_at_ref=True)
+        tree = self._tidy_tree()
+        if bookmark and not (tree and bookmark.leads_to(self.repository.open(), tree)):
+            self._forget()
+            self._take({}, look_at_ref=True)
+            known, tree = 0, self._tidy_tree()
+        if tree and len(self.timeline) - known >= WORTH_A_BOOKMARK:
+            Bookmark.at(self.timeline, tree, self._seen).save(self.directory)
+
     def _tidy_tree(self) -> pygit2.Oid | None:
         """The tree that was read, unless any of it was unreadable, repeated or out of order."""
         is_tidy = self.timeline.in_order and not (self._unreadable or self.written_by_h5i)
         return self._tree if is_tidy else None
 
     def _forget(self) -> None:
-        self.close()
         self.timeline.clear()
-        self._wal = wal.WriteAhead(self.directory)
-        self._unreadable, self._seen, self._tree, self._ref_marks = {}, {}, None, None
+        self._unreadable, self._seen, self._tree = {}, {}, None
 
     def _stamp(self, event: SomeEvent) -> tuple[SomeEvent, bytes]:
         writer = self.repository.writer
@@ -219,22 +223,30 @@ class Journal:
         return moved
 
     def _read(self, *, look_at_ref: bool) -> None:
-        current, replaced = self._wal.read()
-        if not (current or replaced or look_at_ref):
-            return
-        local: list[Source] = [(str(self.directory / wal.CURRENT), lambda: current)]
-        if replaced and not self._has_read(sealing := self._wal.read_sealing()):
-            local.insert(0, (str(self.directory / wal.SEALING), lambda: sealing))
-        self._take(local, look_at_ref=replaced or look_at_ref)
+        unsealed, replaced = self._unsealed()
+        if unsealed or replaced or look_at_ref:
+            self._take(unsealed, look_at_ref=replaced or look_at_ref)
 
-    def _take(self, local: list[Source], *, look_at_ref: bool) -> None:
+    def _unsealed(self) -> tuple[dict[str, bytes], bool]:
+        """New lines by their file's name, and whether others may have moved on to the ref."""
+        current, replaced = self._wal.read()
+        if replaced:
+            return {wal.SEALING: self._wal.read_sealing(), wal.CURRENT: current}, True
+        return {wal.CURRENT: current} if current else {}, False
+
+    def _take(self, unsealed: dict[str, bytes], *, look_at_ref: bool) -> None:
         visited: dict[str, pygit2.Oid] = {}
         by_writer = self._sealed(visited) if look_at_ref else {}
-        unsealed = chain.from_iterable(map(self._entries, local))
-        streams = [chain.from_iterable(map(self._entries, one)) for one in by_writer.values()]
+        local: list[Source] = [
+            (str(self.directory / name), partial(bytes, data))
+            for name, data in unsealed.items()
+            if data and not (name == wal.SEALING and self._has_read(data))
+        ]
+        sources = [*by_writer.values(), local]
+        streams = [chain.from_iterable(map(self._entries, one)) for one in sources]
         # On a tie `merge` takes the earlier stream, so a writer's sealed events come first.
         self.timeline.extend(
-            self._in_sequence(heapq.merge(*streams, unsealed, key=lambda entry: entry[0].order))
+            self._in_sequence(heapq.merge(*streams, key=lambda entry: entry[0].order))
         )
         self._seen |= visited
 

@@ -9,6 +9,8 @@ from h5i_tui.control.recipe import Recipe
 from h5i_tui.errors import BadInput
 from tests.support.commandline import command_runtimes
 
+UNCONFINED = ("--isolation", "workspace")
+
 
 def test_outside_a_repository(cli, tmp_path_factory):
     elsewhere = tmp_path_factory.mktemp("elsewhere")
@@ -65,6 +67,7 @@ def test_a_score_that_fails_before_it_opens_its_run(cli, tmp_path, source, said)
         (Recipe(task="x", agents=("a",), pattern="ensembel"), "Did you mean 'ensemble'"),
         (Recipe(task="x", agents=("a=",)), "NAME="),
         (Recipe(task="x", agents=("a",), branch="main"), "exists already"),
+        (Recipe(task="x", agents=("a",), branch="main/fix"), "beside 'main'"),
         (Recipe(task="x", agents=("a",), branch="two..dots"), "branch"),
         (Recipe(task="x", agents=("a",), base="nowhere"), "names no commit"),
         (Recipe(task="x", agents=("a",), base="main", include_dirty=True), "Drop one"),
@@ -88,3 +91,12 @@ def test_seats_are_named_after_their_runtime_and_a_model_may_hold_colons():
         ("claude-2", "claude", "opus"),
         ("local", "opencode", "ollama/qwen:7b"),
     ]
+
+
+def test_include_dirty_commits_no_credential(cli, configure):
+    configure(command_runtimes(a="true"))
+    (cli.repo / ".env").write_text("STRIPE_SECRET=made-up-0123456789abcdef\n")
+
+    said = cli.refuses("run", "--task", "x", "--agent", "a", "--include-dirty", *UNCONFINED)
+
+    assert "credentials, in .env" in said and "made-up" not in said

@@ -6,6 +6,7 @@ from h5i_tui.control import gates, steering
 from h5i_tui.control.listing import list_runs
 from h5i_tui.control.prepare import prepare
 from h5i_tui.control.recipe import Recipe
+from h5i_tui.model.format import short_id
 from tests.support.commandline import PROGRAM, command_runtimes, eventually
 from tests.support.repos import commit, git
 from tests.support.terminal import Terminal
@@ -29,8 +30,8 @@ def test_one_line_lands_on_a_branch_and_an_amendment_goes_another_round(cli, con
     assert "git push -u origin fix/line" in cli("status", run).stdout
 
     assert f"h5i-tui attach {run}" in cli("amend", run, "And another").stdout
-    cli.at_gate(run, "gate#2")
-    cli("approve", run, "--branch", "fix/line")
+    tree = cli.at_gate(run, "gate#2").gates["gate#2"].opened.tree
+    cli("approve", run, "--branch", "fix/line", "--tree", short_id(tree))
     cli.ended(run)
 
     assert git(cli.repo, "show", "fix/line:a.txt").split() == ["one", "work", "revise"]
@@ -79,6 +80,8 @@ def test_edits_made_in_a_shell_become_a_verified_revision(cli, configure):
         await c.verify(work, ['grep', 'mine', 'a.txt'])
     """
     cli("run", cli.score(body), *UNCONFINED)
+    assert "did not pass" in cli.refuses("apply", "job")
+    cli("verify", "job", "--cmd", "grep -v half a.txt")
 
     cli("shell", "job", "a", "--submit", "--", "sh", "-c", "echo half >> a.txt; false", status=1)
     cli("shell", "job", "a", "--submit", "--", "sh", "-c", "echo mine >> a.txt")
@@ -88,6 +91,7 @@ def test_edits_made_in_a_shell_become_a_verified_revision(cli, configure):
     assert git(cli.repo, "show", f"{revision.commit_oid}:a.txt").split() == ["two", "mine"]
     assert revision.submitted_by == "tester" and revision.human_event_ids
     assert state.verification_of(revision).tests_passed
+    assert f"{revision.id} has been submitted" in cli.refuses("apply", "job")
 
 
 def test_a_manifest_and_a_flow_run_from_their_files(cli, configure, tmp_path):
@@ -146,6 +150,10 @@ def test_a_job_with_no_winner_stops_asking_for_a_person_who_has_seen_to_it(cli, 
     assert "git push -u origin fix" in status and "h5i-tui apply" not in status
     assert not cli.json("list")[0]["needs_person"]
     assert prepare(cli.repository, Recipe(task="Edit", agents=("a",)), None)[1] == "edit-2"
+
+    cli("amend", "edit", "More")
+    state = cli.at_gate("edit")
+    assert state.verification_of(state.latest_submission()).command == ("true",)
 
 
 def test_somebody_unknown_to_git_hears_of_it_before_any_turn(cli, configure, home):

@@ -84,6 +84,7 @@ def test_bad_values_change_nothing(cli):
         (lambda: steering.say(here, "job", "b", "Hello"), "no agent 'b'"),
         (lambda: steering.say(here, "job", "a", "Hello"), "has finished"),
         (lambda: steering.say(here, "job", "a", " "), "is empty"),
+        (lambda: gates.comment(here, "job", "é" * (1 << 20)), "longer than 1 MB"),
         (lambda: steering.pause(here, "job"), "nothing to pause"),
         (lambda: steering.cancel(here, "job"), "nothing to cancel"),
         (lambda: steering.cancel(here, "job", "one#2"), "Did you mean 'one#1'"),

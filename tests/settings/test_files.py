@@ -3,8 +3,9 @@
 import pytest
 
 from h5i_tui.errors import BadInput
-from h5i_tui.settings.files import read_toml
-from h5i_tui.settings.operator import Settings
+from h5i_tui.settings.files import MOST_PROBLEMS, read_toml
+from h5i_tui.settings.operator import Settings, load_settings
+from h5i_tui.settings.places import config_file
 
 CLEAN = "quiet_after = 60\n[budget]\ncost_usd = 5\n"
 
@@ -22,6 +23,18 @@ def test_a_file_from_a_windows_editor_reads_the_same(tmp_path):
         ("notify = [“beep”]".encode(), "line 1.*left double quotation mark"),
         (CLEAN.replace("cost_usd", "cost").encode(), "budget.cost: .*Did you mean 'cost_usd'"),
         (CLEAN.replace("5", "-5").encode(), "budget.cost_usd: .*greater than 0"),
+        (CLEAN.replace("cost_usd", "COST_USD").encode(), "Did you mean 'cost_usd'"),
+        (b"cost_usd = 5", r"cost_usd: unknown key. It belongs under \[budget\]"),
+        (b"[budget]\nquiet_after = 5", "budget.quiet_after: .*belongs at the top"),
+        (b"[budget]\nturns = false", "budget.turns: .*a number"),
+        (b"[budget]\ncost_usd = inf", "budget.cost_usd: .*finite"),
+        (b"notify = 'beep'", "notify: it must be a list"),
+        (b"[sharing]\nsigning_key = '~no-such-user/key'", "signing_key: there is no file"),
+        (f"```toml\n{CLEAN}```".encode(), "line 1.*Markdown fence"),
+        (b'notify = ["C:\\Users"]', "line 1.*single quotes"),
+        (b"quiet_after = " + b"9" * 5000, "not valid TOML"),
+        (f"{CLEAN}# café".encode("latin-1"), "line 4.*Save it as UTF-8"),
+        (("#" + "é" * (1 << 19)).encode(), "larger than 1 MB"),
         (CLEAN.encode("utf-16"), "Save it as UTF-8"),
         (b"#" * (2 << 20), "larger than 1 MB"),
     ],
@@ -31,3 +44,17 @@ def test_a_mistake_is_named_with_its_place(tmp_path, content, cause):
     (path := tmp_path / "config.toml").write_bytes(content)
     with pytest.raises(BadInput, match=f"(?s){cause}"):
         read_toml(path, Settings)
+
+
+def test_a_file_of_nothing_but_unknown_keys_gets_a_short_message(tmp_path):
+    (path := tmp_path / "config.toml").write_text("".join(f"k{n} = 1\n" for n in range(20_000)))
+    with pytest.raises(BadInput) as refusal:
+        read_toml(path, Settings)
+    assert str(refusal.value).count("unknown key") == MOST_PROBLEMS
+
+
+def test_a_link_to_settings_that_have_moved_does_not_mean_the_defaults(tmp_path):
+    config_file().parent.mkdir(parents=True)
+    config_file().symlink_to(tmp_path / "dotfiles/config.toml")
+    with pytest.raises(BadInput, match="Cannot read"):
+        load_settings()

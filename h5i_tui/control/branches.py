@@ -1,0 +1,29 @@
+"""Whether work could land on a branch, asked before anything is paid for or approved."""
+
+from collections.abc import Sequence
+
+from h5i_tui.errors import BadInput
+from h5i_tui.model.records import ApplyResult
+from h5i_tui.store.git import git
+from h5i_tui.store.repository import Repository
+
+
+def require_free_branch(
+    repository: Repository, branch: str, landed: Sequence[ApplyResult] = ()
+) -> None:
+    """A new one, or one on which the run has `landed` work before."""
+    ref = f"refs/heads/{branch}"
+    normal = git(repository.root, "check-ref-format", "--normalize", ref, ok=(0, 1))
+    if normal != ref or branch.startswith("-") or branch in ("HEAD", "@"):
+        raise BadInput(f"{branch!r} cannot name a branch.", remedy="Use a name such as fix-auth.")
+    if any(branch == one.branch for one in landed):
+        return
+    top = f"refs/heads/{branch.partition('/')[0]}"
+    for other in git(repository.root, "for-each-ref", "--format=%(refname:lstrip=2)", top).split():
+        if other == branch:
+            raise BadInput(f"The branch {branch!r} exists already.", remedy="Choose a new name.")
+        if other.startswith(f"{branch}/") or branch.startswith(f"{other}/"):
+            raise BadInput(
+                f"Git cannot have a branch {branch!r} beside {other!r}.",
+                remedy="Choose another name.",
+            )
