@@ -22,8 +22,8 @@ from h5i_tui.errors import BadInput
 from h5i_tui.model.text import one_line, safe
 
 if TYPE_CHECKING:
-    from h5i_tui.control.listing import RunSummary
     from h5i_tui.control.runs import OpenRun, Repository
+    from h5i_tui.model.listed import RunSummary
 
 _LINES_A_WRITE = 1000
 _TABLE_COLUMNS = 72

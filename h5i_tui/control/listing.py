@@ -4,9 +4,7 @@ import os
 from contextlib import suppress
 
 from h5i_tui.errors import BadInput, OrchestraError
-from h5i_tui.model.events import Op
-from h5i_tui.model.listed import RunSummary as RunSummary
-from h5i_tui.model.state import RunState
+from h5i_tui.model.listed import RunSummary
 from h5i_tui.store import cache, wal
 from h5i_tui.store.journal import Journal
 from h5i_tui.store.locks import DriverLock
@@ -109,7 +107,3 @@ def _as_lost(repository: Repository, summary: RunSummary, readonly: bool) -> Run
 
         report_lost_worker(repository, summary.id, summary.session)
     return summary._replace(state="lost")
-
-
-def done_by_hand_since_end(state: RunState, op: Op) -> bool:
-    return state.done_by_hand_since_end(op)

@@ -77,12 +77,6 @@ class Standing:
         return "winner" if self.selected else "superseded" if self.superseded else ""
 
 
-def review_line(review: Review) -> str:
-    if review.reviewer == review.target:
-        return f"{review.reviewer} reflects"
-    return f"{review.reviewer} {'approves' if review.approved else 'asks for changes'}"
-
-
 def answer_line(gate: Gate, answer: GateAnswered) -> str:
     """Who decided what, and whether that is the answer that counts."""
     verb = "approved" if answer.approved else "rejected"
@@ -91,12 +85,6 @@ def answer_line(gate: Gate, answer: GateAnswered) -> str:
     if answer == gate.answer:
         return line
     return f"{line} ({'too late' if answer in gate.too_late else 'not accepted'})"
-
-
-def landing(result: ApplyResult) -> str:
-    where = f" on {result.branch}" if result.branch else ""
-    overrode = ", over the verdict" if result.overrode_verdict else ""
-    return f"Landed{where} as {result.target_commit_oid[:10]}{overrode}"
 
 
 def outcome_of(state: RunState) -> Artifact | None:

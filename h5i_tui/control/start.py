@@ -6,12 +6,10 @@ from h5i_tui.control import steering
 from h5i_tui.control.fetched import stored_recipe
 from h5i_tui.control.launch import Order, Worker
 from h5i_tui.control.prepare import check_runnable, prepare, recipe_so_far
-from h5i_tui.control.recipe import PATTERNS
-from h5i_tui.control.recipe import Recipe as Recipe
+from h5i_tui.control.recipe import PATTERNS, Recipe
 from h5i_tui.control.runs import OpenRun, Repository, open_run
 from h5i_tui.control.worktree import runnable_files, snapshot, uncommitted_files
 from h5i_tui.engine import vetting
-from h5i_tui.errors import NeedsConsent as NeedsConsent
 from h5i_tui.runtimes.registry import detect_runtimes
 from h5i_tui.sandbox.tiers import available_tiers
 from h5i_tui.settings.operator import load_settings

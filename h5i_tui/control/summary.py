@@ -9,7 +9,6 @@ from pathlib import Path
 from h5i_tui.control.runs import RESUMABLE, OpenRun, Repository
 from h5i_tui.model.format import age, cost, count, plural, status_word
 from h5i_tui.model.listed import OpenGate
-from h5i_tui.model.outcome import describe_verification as describe_verification
 from h5i_tui.model.outcome import landing
 from h5i_tui.model.records import ApplyResult, Artifact
 from h5i_tui.model.state import RunState

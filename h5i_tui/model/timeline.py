@@ -5,7 +5,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import cast
 
-from h5i_tui.model.events import Command, Event, HistoryForked, RunCreated, WorkerStarted, decode
+from h5i_tui.model.codec import decode
+from h5i_tui.model.events import Command, Event, HistoryForked, RunCreated, WorkerStarted
 from h5i_tui.model.fold import fold
 from h5i_tui.model.lineage import Beginning, Lineage
 from h5i_tui.model.state import RunState

@@ -11,7 +11,8 @@ import pygit2
 from pydantic_core import PydanticSerializationError
 
 from h5i_tui.errors import BadInput, JournalError
-from h5i_tui.model.events import FORMAT, Event, RunCreated, decode, encode
+from h5i_tui.model.codec import decode, encode
+from h5i_tui.model.events import FORMAT, Event, RunCreated
 from h5i_tui.model.names import H5I_LOG, JOURNAL_REFS
 from h5i_tui.model.secrets import Secrets
 from h5i_tui.model.state import RunState, Status

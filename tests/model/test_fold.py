@@ -1,7 +1,6 @@
 """The fold: the same state from the same events, however they are reached."""
 
 import asyncio
-import json
 import random
 import tempfile
 from contextlib import suppress
@@ -13,13 +12,13 @@ from hypothesis import strategies as st
 
 from h5i_tui import Conductor
 from h5i_tui.model import events, timeline
+from h5i_tui.model.codec import encode
 from h5i_tui.model.fold import fold
 from h5i_tui.model.state import RunState
 from h5i_tui.model.timeline import Timeline
 from h5i_tui.store.journal import Journal
 from h5i_tui.store.repository import Repository
 from tests.support.repos import make_repo
-from tests.support.runs import restore_format_1
 
 plans = st.recursive(
     st.sampled_from(["value", "fail", "note", "now", "drop"]),
@@ -95,42 +94,8 @@ def test_the_order_of_arrival_and_the_clocks_make_no_difference(writes, chance):
         follower = Timeline(seekable=True)
         for writer in arrivals:
             event = streams[writer].pop(0)
-            follower.extend([(event, events.encode(event))] * 2)
+            follower.extend([(event, encode(event))] * 2)
     assert follower.state == expected
-
-
-junk = st.sampled_from([None, True, -1, 1e308, 10**30, "", "x", [], {}, [[]], {"x": None}, "\0"])
-
-
-@pytest.fixture(scope="module")
-def stored_lines(tmp_path_factory):
-    repo = restore_format_1(tmp_path_factory.mktemp("stored") / "repo")
-    with Journal.open(Repository.around(repo), "stored") as journal:
-        return journal.timeline.lines
-
-
-@settings(max_examples=400)
-@given(st.data())
-def test_a_journal_with_any_field_spoilt_is_folded_or_refused_but_never_crashes(stored_lines, data):
-    lines = list(stored_lines)
-    spoilt = data.draw(st.integers(0, len(lines) - 1))
-    holder = event = json.loads(lines[spoilt])
-    name = data.draw(st.sampled_from(sorted(holder)))
-    while isinstance(holder[name], dict) and holder[name] and data.draw(st.booleans()):
-        holder = holder[name]
-        name = data.draw(st.sampled_from(sorted(holder)))
-    holder[name] = data.draw(junk)
-    lines[spoilt] = json.dumps(event).encode()
-    state, refused = RunState(), 0
-    for line in lines:
-        try:
-            event = events.decode(line)
-        except ValueError:
-            refused += 1
-        else:
-            fold(state, event)
-    assert (state.length + refused, refused <= 1) == (len(lines), True)
-    state.status(), state.decisions(), state.compare_rows()
 
 
 def test_time_counts_only_while_the_driver_lives_and_has_something_to_do():

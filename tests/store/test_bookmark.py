@@ -7,7 +7,8 @@ import pytest
 
 from h5i_tui.control.listing import list_runs
 from h5i_tui.model import timeline
-from h5i_tui.model.events import FORMAT, Noted, RunCreated, encode
+from h5i_tui.model.codec import encode
+from h5i_tui.model.events import FORMAT, Noted, RunCreated
 from h5i_tui.store import cache
 from h5i_tui.store import journal as journal_module
 from h5i_tui.store.bookmark import BOOKMARK_FILE
