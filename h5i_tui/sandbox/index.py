@@ -3,7 +3,6 @@
 import marshal
 import os
 import stat
-import threading
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePath
@@ -18,8 +17,8 @@ Marks = dict[str, int]
 _FAR_FUTURE = 2**31 - 1
 _MOST_ARGUMENTS = 30
 _STAGED_NAMES = ("--cached", "-z", "--name-only", "--ignore-submodules=none")
-_marking = threading.Semaphore(2)
-"""The marks of a large project take megabytes, and more threads would only wait for the GIL."""
+_markers = ThreadPoolExecutor(min(os.cpu_count() or 1, 4), "marks")
+"""The marks of a large project take megabytes, and malloc keeps the peak of each thread."""
 
 
 class HostIndex:
@@ -44,25 +43,14 @@ class HostIndex:
 
     def check_out(self, commit: str, spared: Iterable[str]) -> dict[str, str]:
         """Make the files those of a commit, sparing ignored ones. Returns its submodules."""
-        if not self.path.exists():
-            self.git("read-tree", "-u", "--reset", commit)
-            with _marking:
-                return self._mark_entries({})
-        with _marking:
-            known = self._take_marks()
-            self._forget(touched := self._touched(known))
-            differing = split(self.git("diff-index", *_STAGED_NAMES, commit))
-            if differing:
-                self.git("read-tree", "-u", "--reset", commit)
-            self.git("clean", "-ffdq", *_excluding(spared))
-            for path in (*touched, *differing):
-                known.pop(path, None)
-            return self._mark_entries(known)
+        if self.path.exists():
+            return _markers.submit(self._move_to, commit, spared).result()
+        self.git("read-tree", "-u", "--reset", commit)
+        return _markers.submit(self._mark_entries, {}).result()
 
     def write_tree(self, left_out: Iterable[str]) -> str:
         """Store the files as they are now."""
-        with _marking:
-            self._add_changes(left_out)
+        _markers.submit(self._add_changes, left_out).result()
         return self.git("write-tree")
 
     def changed(self) -> list[str]:
@@ -85,6 +73,16 @@ class HostIndex:
         nested = [file for path in found if path.endswith("/") for file in self._files_in(path)]
         ignored = self._store.ignored(nested, self._tree)
         return [path for path in found + nested if not path.endswith("/") and path not in ignored]
+
+    def _move_to(self, commit: str, spared: Iterable[str]) -> dict[str, str]:
+        known = self._take_marks()
+        self._forget(touched := self._touched(known))
+        if differing := split(self.git("diff-index", *_STAGED_NAMES, commit)):
+            self.git("read-tree", "-u", "--reset", commit)
+        self.git("clean", "-ffdq", *_excluding(spared))
+        for path in (*touched, *differing):
+            known.pop(path, None)
+        return self._mark_entries(known)
 
     def _add_changes(self, left_out: Iterable[str]) -> None:
         """`git add` would run a nested repository's filters."""

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, PositiveFloat
 
 from h5i_tui.model.budget import Budget
-from h5i_tui.settings.files import read_toml
+from h5i_tui.settings.files import read_optional_toml
 from h5i_tui.settings.sandbox import Port
 from h5i_tui.settings.section import Section
 
@@ -46,5 +46,4 @@ class ProjectSettings(Section, frozen=True, coerce_numbers_to_str=True):
 
 
 def load_project(root: Path) -> ProjectSettings:
-    path = root / PROJECT_FILE
-    return read_toml(path, ProjectSettings) if path.exists() else ProjectSettings()
+    return read_optional_toml(root / PROJECT_FILE, ProjectSettings)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import pygit2
 
-from h5i_tui.model.events import FORMAT, decode
+from h5i_tui.model.codec import decode
+from h5i_tui.model.events import FORMAT
 from h5i_tui.model.names import JOURNAL_REFS
 from h5i_tui.store import wal
 from h5i_tui.store.files import size_of
