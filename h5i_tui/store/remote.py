@@ -27,7 +27,7 @@ _NO_QUESTIONS = {
 _ONLY_THESE_REFS = ("--no-tags", "--prune", "--no-prune-tags", "--refmap=", "--no-write-fetch-head")
 _NO_SIDE_JOBS = ("--no-recurse-submodules", "--no-auto-gc", "--no-write-commit-graph")
 _LOGIN = re.compile(r"(?<=://)(?:(?<=http://)|(?<=https://)|(?=[^/]*:[^/]*@))[^/]*@")
-"""Over HTTP a token may stand alone before the @. An SSH user's name is no secret, and is needed."""
+"""Over HTTP a token may stand alone before the @. An SSH user's name is needed, and no secret."""
 
 
 @dataclass(frozen=True)

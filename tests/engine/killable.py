@@ -1,12 +1,9 @@
-"""A full ensemble with a gate and an apply, for the kill tests to run as a process.
-
-Usage: killable.py [N]. With N, it kills itself with SIGKILL right after the run's Nth event.
-"""
+"""A full ensemble with a gate and an apply, for the kill tests to run as a process."""
 
 import asyncio
+import multiprocessing
 import os
 import signal
-import sys
 
 from h5i_tui import Conductor, patterns
 from h5i_tui.engine.directions import Directions, directed
@@ -48,8 +45,26 @@ def approve(gate):
     return GateAnswered(by="tester", key=gate.key, tree=gate.tree, approved=True)
 
 
-if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        die_after(int(sys.argv[1]))
-    with directed(Directions(answer=approve)):
+def drive(repo, environment, last_event):
+    os.chdir(repo)
+    os.environ.clear()
+    os.environ.update(environment)
+    if last_event:
+        die_after(last_event)
+    with directed(Directions(answer=approve, announce=None)):
         asyncio.run(score())
+
+
+def start(repo, last_event=None):
+    """With `last_event`, the process sends itself SIGKILL right after the event of that number."""
+    # Forked from a process that has done the imports and nothing else.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["pytest", __name__, "h5i_tui.engine.errand"])
+    process = context.Process(target=drive, args=(repo, dict(os.environ), last_event))
+    process.start()
+    return process
+
+
+def run(repo, last_event=None):
+    (process := start(repo, last_event)).join()
+    return process.exitcode

@@ -87,10 +87,14 @@ async def test_work_that_changes_nothing_or_exits_non_zero_fails_the_turn(repo, 
             await (await hire(c, "broken", "echo no such thing >&2; exit 4")).work("Fix it")
 
 
-async def test_a_turn_past_its_timeout_fails_and_its_work_is_kept(repo, hire):
+async def test_a_turn_past_its_timeout_fails_and_its_work_is_kept(repo, hire, pass_time):
+    script = """echo half > b.txt; echo '{"output_tokens": 1}' >> "$H5I_USAGE"; sleep 600"""
     with pytest.raises(TurnFailed, match="turn_timeout"):
-        async with Conductor(repo, "r", turn_timeout=2) as c:
-            await (await hire(c, "a", "echo half > b.txt; sleep 600")).work("Fix it")
+        async with Conductor(repo, "r", turn_timeout=300) as c:
+            turn = asyncio.create_task((await hire(c, "a", script)).work("Fix it"))
+            await until(repo, "r", lambda run: run.spend.tokens)
+            await pass_time(301)
+            await turn
     draft = state_of(repo, "r").steps["work/a#1"].draft
     assert git(repo, "show", f"{draft}:b.txt") == "half"
 

@@ -5,25 +5,23 @@ A few cases run by default; `make chaos` runs them all.
 
 import os
 import random
-import subprocess
-import sys
+import time
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 from h5i_tui.model import events
 from h5i_tui.store.journal import Journal
 from h5i_tui.store.repository import Repository
+from tests.engine import killable
 from tests.support.repos import git
 
 FULL = os.environ.get("CHAOS") == "full"
-SCORE = [sys.executable, Path(__file__).with_name("killable.py")]
 EVENTS = 49
 
 
 def finish_and_check(repo):
-    subprocess.run(SCORE, cwd=repo, check=True)
+    assert killable.run(repo) == 0
     with Journal.open(Repository.around(repo), "r") as journal:
         assert (journal.status, journal.damage) == ("finished", [])
         history = list(journal.timeline.events())
@@ -51,7 +49,7 @@ def test_the_boundaries_below_are_those_of_an_undisturbed_run(repo):
 
 @pytest.mark.parametrize("count", range(1, EVENTS + 1, 1 if FULL else 8))
 def test_a_kill_at_an_event_boundary(repo, count):
-    assert subprocess.run([*SCORE, str(count)], cwd=repo).returncode == -9
+    assert killable.run(repo, count) == -9
     finish_and_check(repo)
 
 
@@ -59,14 +57,12 @@ def test_a_kill_at_an_event_boundary(repo, count):
 def test_a_kill_at_a_random_moment(repo, seed):
     chance = random.Random(seed)
     after_event, then_seconds = chance.randrange(1, EVENTS - 2), chance.expovariate(1 / 0.03)
-    worker = subprocess.Popen(SCORE, cwd=repo)
+    worker = killable.start(repo)
     with Journal(Repository.around(repo), "r") as journal:
-        while len(journal.timeline) < after_event and worker.poll() is None:
+        while len(journal.timeline) < after_event and worker.is_alive():
             journal.refresh()
-            os.sched_yield()
-    try:
-        worker.wait(then_seconds)
-    except subprocess.TimeoutExpired:
-        worker.kill()
-        worker.wait()
+            time.sleep(0.001)
+    worker.join(then_seconds)
+    worker.kill()
+    worker.join()
     finish_and_check(repo)

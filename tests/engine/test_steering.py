@@ -102,16 +102,16 @@ async def test_the_last_allowed_turn_runs_and_failed_ones_count(repo, hire):
     assert len(state_of(repo, "r").failed) == 2
 
 
-async def test_time_runs_out_in_a_step_but_not_at_a_gate(repo):
+async def test_time_runs_out_in_a_step_but_not_at_a_gate(repo, pass_time):
     async def after(seconds):
         await until(repo, "r", lambda run: run.gates)
-        await asyncio.sleep(seconds)
+        await pass_time(seconds)
         await answer(repo, "gate#1", True)
 
     with pytest.raises(RunStopped, match="limit on time"):
-        async with Conductor(repo, "r", budget=Budget(seconds=1)) as c:
-            await asyncio.gather(c.gate("Go?"), after(1.2))
-            await c.step("long", lambda: asyncio.sleep(600))
+        async with Conductor(repo, "r", budget=Budget(seconds=1000)) as c:
+            await asyncio.gather(c.gate("Go?"), after(1200))
+            await c.step("long", lambda: pass_time(1000, then_hang=True))
     steps = state_of(repo, "r").steps.values()
     assert [step.state for step in steps] == ["done", "interrupted"]
 

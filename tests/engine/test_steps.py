@@ -5,7 +5,6 @@ import json
 import multiprocessing
 import random
 import subprocess
-import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 
@@ -476,20 +475,6 @@ async def by_wait_for(work, seconds):
 async def by_timeout(work, seconds):
     async with asyncio.timeout(seconds):
         await work
-
-
-@pytest.fixture
-def pass_time(monkeypatch):
-    """Moves both clocks on, so that a recorded run can take hours."""
-    passed, wall, steady = [], time.time, time.monotonic
-    monkeypatch.setattr(time, "time", lambda: wall() + sum(passed))
-    monkeypatch.setattr(time, "monotonic", lambda: steady() + sum(passed))
-
-    async def pass_time(seconds, *, then_hang=False):
-        passed.append(seconds)
-        await asyncio.sleep(1e6 if then_hang else 0)
-
-    return pass_time
 
 
 @pytest.mark.parametrize("limited", [by_wait_for, by_timeout])

@@ -120,16 +120,18 @@ async def test_without_an_integrator_the_error_lists_what_is_unresolved(repo):
         assert rungs(c) == {"app.py": "unresolved", "new": "git"}
 
 
-@pytest.mark.parametrize(
-    "script, named",
-    [("true", "app.py"), ("sed -i '/^[<>]\\{7\\}/d' app.py", "app.py"), ("mv app.py b.py", "b.py")],
-)
-async def test_left_over_markers_fail_the_rung_and_name_the_file(repo, script, named):
+async def test_left_over_markers_fail_the_rung_and_name_the_file(repo):
+    scripts = {
+        "true": "app.py",
+        "sed -i '/^[<>]\\{7\\}/d' app.py": "app.py",
+        "mv app.py b.py": "b.py",
+    }
     async with conductor(repo) as c:
         parts = await parts_by(c, ann=returning(2), bob=returning(3))
-        with pytest.raises(MergeUnresolved, match=f"markers, in {named}"):
-            await c.merge(parts, integrator=await integrator(c, script))
-        assert rungs(c)[named] == "unresolved"
+        for number, (script, named) in enumerate(scripts.items()):
+            with pytest.raises(MergeUnresolved, match=f"markers, in {named}"):
+                await c.merge(parts, integrator=await hire(c, f"mira{number}", script))
+            assert rungs(c)[named] == "unresolved"
         assert len((await c.status()).submissions) == 2
 
 
@@ -195,30 +197,29 @@ async def test_a_task_gets_its_turn_on_the_merged_tree_and_may_change_nothing(re
     assert outcome.merged.files_changed == 2
 
 
-@pytest.mark.parametrize(
-    "ann, bob, path, reason",
-    [
-        ("echo a > new", "echo b > new", "new", "added on both sides with different contents"),
-        ("echo a > new", "echo a > new; chmod +x new", "new", "with different modes"),
-        ("rm app.py", returning(3), "app.py", "changed on one side and deleted on the other"),
-        ("mv poem.txt x", "mv poem.txt y", "y", "renamed differently on each side"),
-        ("mv poem.txt x", "rm poem.txt", "x", "renamed on one side and deleted on the other"),
-        ("ln -s app.py to", "ln -s poem.txt to", "to", "a link that points elsewhere"),
-        ("printf a >> logo.bin", "printf b >> logo.bin", "logo.bin", "a binary file"),
-        ("mv docs manual", "echo b > docs/b.md", "manual/b.md", "the other side renamed"),
-    ],
-)
-async def test_a_conflict_that_is_not_about_lines_is_the_integrators_to_decide(
-    repo, ann, bob, path, reason
-):
+NOT_ABOUT_LINES = {
+    # Path: what ann does, what bob does, and the reason given.
+    "new": ("echo a > new", "echo b > new", "added on both sides with different contents"),
+    "tool": ("echo t > tool", "echo t > tool; chmod +x tool", "with different modes"),
+    "app.py": ("rm app.py", returning(3), "changed on one side and deleted on the other"),
+    "y": ("mv poem.txt x", "mv poem.txt y", "renamed differently on each side"),
+    "z": ("mv prose.txt z", "rm prose.txt", "renamed on one side and deleted on the other"),
+    "to": ("ln -s app.py to", "ln -s poem.txt to", "a link that points elsewhere"),
+    "logo.bin": ("printf a >> logo.bin", "printf b >> logo.bin", "a binary file"),
+    "manual/b.md": ("mv docs manual", "echo b > docs/b.md", "the other side renamed"),
+}
+
+
+async def test_conflicts_that_are_not_about_lines_are_the_integrators_to_decide(repo):
+    commit(repo, {"prose.txt": "Nothing like the poem.\n"})
+    ann, bob, _ = map("; ".join, zip(*NOT_ABOUT_LINES.values(), strict=True))
     async with conductor(repo) as c:
         parts = await parts_by(c, ann=ann, bob=bob)
-        mira = await integrator(c, f"rm {path}; echo decided > {path}")
-        merged = await c.merge(parts, integrator=mira)
-        assert rungs(c)[path] == "agent"
-        assert reason in reasons(c)[path]
-    assert reason in merged.summary
-    assert read(repo, merged, path) == "decided"
+        decide = f"for path in {' '.join(NOT_ABOUT_LINES)}; do rm $path; echo decided > $path; done"
+        merged = await c.merge(parts, integrator=await integrator(c, decide))
+        for path, (_, _, reason) in NOT_ABOUT_LINES.items():
+            assert (rungs(c)[path], read(repo, merged, path)) == ("agent", "decided")
+            assert reason in reasons(c)[path] and reason in merged.summary
 
 
 @pytest.mark.parametrize("ann", ["mkdir x; touch x/in", "ln -s app.py x"])

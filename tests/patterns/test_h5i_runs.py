@@ -255,16 +255,18 @@ def test_a_log_with_no_beginning_is_listed_as_damaged(h5i):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=8)
 @given(st.data())
 def test_no_value_in_any_field_makes_a_run_unreadable(story, data):
-    sound = story.events
-    story.events = deepcopy(sound)
+    sound = story.events, story.messages, story.captures, story.envs
+    story.events, story.messages, story.captures, story.envs = deepcopy(sound)
     odd = st.sampled_from([None, -1, 1e300, "", "a\tb\n", [], [[]], {"id": {}}])
-    for event in data.draw(st.lists(st.sampled_from(story.events[1:]), min_size=4, max_size=8)):
-        event["payload"][data.draw(st.sampled_from(sorted(event["payload"])))] = data.draw(odd)
+    payloads = [event["payload"] for event in story.events[1:]]
+    records = [*payloads, *story.events[1:], *story.messages[1:], *story.captures, *story.envs]
+    for record in data.draw(st.lists(st.sampled_from(records), min_size=10, max_size=20)):
+        record[data.draw(st.sampled_from(sorted(record)))] = data.draw(odd)
 
     with story.write() as run:
         assert [*run.timeline.events()] and run.state.base == story.commit
     assert any("Fix the parser" in line.text for line in read_log(story.repository, "old"))
-    story.events = sound
+    story.events, story.messages, story.captures, story.envs = sound
 
 
 @pytest.mark.parametrize("replay", [False, True])

@@ -54,7 +54,8 @@ def sshd(directory):
                 time.sleep(0.01)
             client = f"-F none -p {port} -o IdentitiesOnly=yes -o StrictHostKeyChecking=no"
             quiet = "-o UserKnownHostsFile=/dev/null -o LogLevel=ERROR"
-            ssh = [require("ssh"), *client.split(), *quiet.split(), "-i", str(user_key)]
+            quick = "-o KexAlgorithms=curve25519-sha256"  # The default takes far longer.
+            ssh = [require("ssh"), *f"{client} {quiet} {quick}".split(), "-i", str(user_key)]
             yield Server(ssh, f"{getpass.getuser()}@127.0.0.1")
         finally:
             server.terminate()

@@ -66,7 +66,7 @@ async def conduct(project, score, agents, **options):
 
     async def whole():
         async with Conductor(project, "trial") as c:
-            return await score(c, *[await c.hire(name) for name in agents])
+            return await score(c, *[await c.hire(name, runtime="claude") for name in agents])
 
     return await rehearse(whole, agents=agents, isolation="process", **options)
 
