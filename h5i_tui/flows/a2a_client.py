@@ -2,21 +2,33 @@
 
 import json
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import anyio
 import httpx
-from a2a.client import A2ACardResolver, ClientConfig, ClientFactory
+from a2a.client import A2ACardResolver, Client, ClientConfig, ClientFactory
 from a2a.helpers import get_data_parts, new_text_message
-from a2a.types import AgentCard, GetTaskRequest, Part, Role, SendMessageRequest, Task, TaskState
+from a2a.types import (
+    AgentCard,
+    CancelTaskRequest,
+    GetTaskRequest,
+    Part,
+    Role,
+    SendMessageRequest,
+    Task,
+    TaskState,
+)
+from a2a.utils.errors import A2AError
 
 from h5i_tui.errors import suggest
 from h5i_tui.flows.dialogue import REQUEST_ARGUMENTS
 from h5i_tui.settings.flows import A2aAgent
 
-_POLL_SECONDS = 0.5
+_FIRST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.05, 1.0
+_CANCEL_SECONDS = 2
 _UNDER_WAY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
+_WAITING_FOR_US = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
 
 
 async def describe(agent: A2aAgent, skill: str) -> tuple[str, dict[str, Any]]:
@@ -31,19 +43,32 @@ async def call(agent: A2aAgent, skill: str, arguments: dict[str, Any]) -> str:
     """The protocol has no way to name the skill: the agent works it out from the request."""
     message = new_text_message(arguments["request"], role=Role.ROLE_USER)
     async with _connect(agent) as (http, card):
-        bindings = ["JSONRPC", "HTTP+JSON"]
         config = ClientConfig(
-            streaming=False, httpx_client=http, supported_protocol_bindings=bindings
+            streaming=False,
+            polling=True,  # Else the task's id, which cancelling takes, comes only at its end.
+            httpx_client=http,
+            supported_protocol_bindings=["JSONRPC", "HTTP+JSON"],
         )
         client = ClientFactory(config).create(card)
         [reply] = [one async for one in client.send_message(SendMessageRequest(message=message))]
         if reply.HasField("message"):
             return _text(reply.message.parts)
-        task = reply.task
+        return _outcome(await _follow(client, reply.task))
+
+
+async def _follow(client: Client, task: Task) -> Task:
+    """The task once it has stopped. One that is left unfinished, for any reason, is cancelled."""
+    pause = _FIRST_POLL_SECONDS
+    try:
         while task.status.state in _UNDER_WAY:
-            await anyio.sleep(_POLL_SECONDS)
+            await anyio.sleep(pause)
+            pause = min(2 * pause, _SLOWEST_POLL_SECONDS)
             task = await client.get_task(GetTaskRequest(id=task.id))
-    return _outcome(task)
+        return task
+    finally:
+        if task.status.state in (*_UNDER_WAY, *_WAITING_FOR_US):
+            with anyio.move_on_after(_CANCEL_SECONDS, shield=True), suppress(A2AError):
+                await client.cancel_task(CancelTaskRequest(id=task.id))
 
 
 def _outcome(task: Task) -> str:
@@ -58,7 +83,7 @@ def _text(parts: Iterable[Part]) -> str:
     def shown(part: Part) -> str:
         if part.HasField("data"):
             return json.dumps(*get_data_parts([part]))
-        return part.text if part.HasField("text") else "[file left out]"
+        return part.text if part.HasField("text") else part.url or "[file left out]"
 
     return "\n".join(map(shown, parts))
 

@@ -1,16 +1,16 @@
 """Tools on a Model Context Protocol server, over Streamable HTTP or standard streams."""
 
 import json
-import os
 import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from os.path import expanduser
 from typing import Any
 
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import INVALID_PARAMS, CallToolResult
+from mcp.types import INVALID_PARAMS, CallToolResult, ContentBlock, ResourceLink
 
 from h5i_tui.errors import suggest
 from h5i_tui.settings.flows import McpServer
@@ -42,19 +42,21 @@ async def call(server: McpServer, name: str, arguments: dict[str, Any]) -> str:
 def _text(result: CallToolResult) -> str:
     if not result.content and result.structured_content is not None:
         return json.dumps(result.structured_content)
-    return "\n".join(
-        getattr(getattr(part, "resource", part), "text", f"[{part.type} left out]")
-        for part in result.content
-    )
+    return "\n".join(map(_shown, result.content))
+
+
+def _shown(part: ContentBlock) -> str:
+    if isinstance(part, ResourceLink):
+        return f"{part.name}: {part.uri}"
+    return getattr(getattr(part, "resource", part), "text", f"[{part.type} left out]")
 
 
 @asynccontextmanager
 async def _connect(server: McpServer) -> AsyncIterator[Client]:
     async with AsyncExitStack() as stack:
         if server.command:
-            program, *words = server.command
-            env = {name: os.environ[name] for name in server.secret_names if name in os.environ}
-            launch = StdioServerParameters(command=program, args=words, env=env)
+            program, *words = map(expanduser, server.command)
+            launch = StdioServerParameters(command=program, args=words, env=server.variables())
             transport = stdio_client(launch, sys.__stderr__ or sys.stderr)
         else:
             http = httpx2.AsyncClient(headers=server.headers(), timeout=None)

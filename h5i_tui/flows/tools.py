@@ -11,9 +11,11 @@ import anyio.to_thread
 
 from h5i_tui.errors import OrchestraError
 from h5i_tui.model.secrets import Secrets, secrets_in
+from h5i_tui.model.text import cut
 from h5i_tui.settings.flows import McpServer, Tool
+from h5i_tui.settings.runtimes import secrets_among
 
-LONGEST_RESULT = 16_000
+_LONGEST_RESULT = 16_000
 
 
 class ToolFailed(OrchestraError):
@@ -68,8 +70,5 @@ def _exchange(ref: str, tool: Tool) -> Iterator[None]:
 
 def _fit(text: str, tool: Tool) -> str:
     """A server's words as they may be recorded and shown to a model."""
-    keys = [os.environ.get(name, "").strip() for name in tool.server.secret_names]
-    text = Secrets([*keys, *secrets_in(os.environ)]).redact_text(text)
-    if len(text) > LONGEST_RESULT:
-        return f"{text[:LONGEST_RESULT]}\n[{len(text) - LONGEST_RESULT:,} more characters were cut]"
-    return text
+    secrets = Secrets([*secrets_among(tool.server.variables()), *secrets_in(os.environ)])
+    return cut(secrets.redact_text(text), _LONGEST_RESULT)

@@ -19,12 +19,16 @@ _VERSION = 1
 _CAPABILITIES: Json = {"session": {"tokenUsage": {}, "notices": {}}}
 _AUTHENTICATION_REQUIRED, _QUOTA_EXCEEDED, _OVERLOADED = -32000, -32003, -32004
 _STATUS_OF = {_AUTHENTICATION_REQUIRED: 401, _QUOTA_EXCEEDED: 429, _OVERLOADED: 503}
-_GO_ON = "You were stopped only to be given this. Go on with your task."
+_GO_ON = "You were stopped only to be given this. No tool call was refused; go on with your task."
 
 
 class AcpSession(Session):
     starts_with_effort: ClassVar[bool] = False
     """The effort is in the program's settings, since it offers no option for it."""
+    starts_with_instructions: ClassVar[bool] = False
+    """They are in its system prompt. The protocol itself can only put them in a message."""
+    survives_cancelling: ClassVar[bool] = False
+    """It keeps what it has done when a model request is cancelled. Gemini CLI forgets it."""
 
     def __init__(self, agent: Agent, turn: Turn, box: Box, host: TurnHost) -> None:
         super().__init__(agent, turn, box, host)
@@ -35,7 +39,7 @@ class AcpSession(Session):
         self._cost: float | None = None
         self._model = turn.model
         self._abilities: Json = {}
-        self._transcript = Transcript(self.log)
+        self.transcript = Transcript(self.log)
         self._prompt_request: int | None = None
         self._is_cancelled = False
         self._counts_each_request = False
@@ -54,7 +58,8 @@ class AcpSession(Session):
             await self._initialize()
             await self._choose_model_and_effort(await self._open_session())
             self.tasks.start_soon(self.relay_messages, self._keep_for_a_pause)
-            stop = await self._ask("" if self.turn.conversation else self.instructions, self.prompt)
+            has_instructions = self.turn.conversation or self.starts_with_instructions
+            stop = await self._ask("" if has_instructions else self.instructions, self.prompt)
             while self._unsent:
                 self._unread, self._unsent = self._unread + self._unsent, []
                 stop = await self._ask(*(message.text for message in self._unread), _GO_ON)
@@ -129,7 +134,7 @@ class AcpSession(Session):
 
     async def _ask(self, *texts: str) -> object:
         """Gives the reason why the agent stopped."""
-        self._transcript.begin_prompt()
+        self.transcript.begin_prompt()
         self.prompted, self._is_cancelled = True, False
         self._last_error, self._was_answered, self._error_notice = None, False, ""
         blocks = [{"type": "text", "text": text} for text in texts if text]
@@ -146,7 +151,7 @@ class AcpSession(Session):
                 raise
             result = {}
         finally:
-            self._transcript.flush()
+            self.transcript.flush()
         self._prompt_request = None
         if not self._counts_each_request:
             self.meter.agent.record(object(), read_tokens(table(result, "usage")), self._model)
@@ -159,6 +164,9 @@ class AcpSession(Session):
     async def _cancel(self) -> None:
         self._is_cancelled = True
         await self.channel.notify("session/cancel", {"sessionId": self._session})
+        await self._cancel_permission_requests()
+
+    async def _cancel_permission_requests(self) -> None:
         while self._permission_requests:
             self.withdraw(number := self._permission_requests.pop())
             await self.channel.answer(number, {"outcome": {"outcome": "cancelled"}})
@@ -190,7 +198,7 @@ class AcpSession(Session):
             self.request_failed(error.status, error.detail, len(self._errors))
 
     def _reply(self, stop: object) -> str:
-        reply, error = self._transcript.reply, self._last_error
+        reply, error = self.transcript.reply, self._last_error
         # Some agents word an error as their answer. One beside a real answer is a side request's.
         if error and (not self._was_answered or (error.detail and error.detail in reply)):
             raise self.failure(error.detail, error.status)
@@ -198,7 +206,7 @@ class AcpSession(Session):
             raise self.failure(self._error_notice)
         if stop != "end_turn":
             raise self.failure(f"it stopped early ({stop})")
-        if self._transcript.is_empty:
+        if self.transcript.is_empty:
             raise self.failure("its model gave no answer")
         return reply
 
@@ -220,11 +228,7 @@ class AcpSession(Session):
         params = table(message, "params")
         match message:
             case {"method": "session/request_permission", "id": number}:
-                call = table(params, "toolCall")
-                self._transcript.add_call(call | {"status": None})
-                action = self._transcript.describe(call.get("toolCallId"))
-                self._permission_requests.append(number)
-                self.tasks.start_soon(self._decide, number, action, tables(params.get("options")))
+                self._permission_requested(number, params)
             case {"method": str(), "id": number}:
                 self.tasks.start_soon(self.channel.decline, number)
             case {"method": "$/cancel_request"}:
@@ -235,7 +239,7 @@ class AcpSession(Session):
     def _update(self, update: Json) -> None:
         match update:
             case {"sessionUpdate": "agent_message_chunk"}:
-                self._transcript.add_text(update)
+                self.transcript.add_text(update)
                 self._took_up_prompt()
             case {"sessionUpdate": "tool_call" | "tool_call_update"}:
                 self._tool_call(update)
@@ -252,13 +256,26 @@ class AcpSession(Session):
                     self._error_notice = notice
 
     def _tool_call(self, update: Json) -> None:
-        self._transcript.add_call(update)
+        self.transcript.add_call(update)
         self._took_up_prompt()
-        if self._transcript.is_using_tools:
+        if self.transcript.is_using_tools:
             self._last_error, self._was_answered = None, False
-        elif self._unsent and not self._is_cancelled:
+        elif self._unsent and self.survives_cancelling and not self._is_cancelled:
             self._is_cancelled = True
             self.tasks.start_soon(self._cancel)
+
+    def _permission_requested(self, number: object, params: Json) -> None:
+        call = table(params, "toolCall")
+        self.transcript.add_call(call | {"status": None})
+        self._permission_requests.append(number)
+        if self._is_cancelled:
+            self.tasks.start_soon(self._cancel_permission_requests)
+        elif self._unsent:  # The best moment for it: neither a tool nor the model is at work.
+            self._is_cancelled = True
+            self.tasks.start_soon(self._cancel)
+        else:
+            action = self.transcript.describe(call.get("toolCallId"))
+            self.tasks.start_soon(self._decide, number, action, tables(params.get("options")))
 
     def _took_up_prompt(self) -> None:
         """Only now is it in the conversation: an agent may forget a prompt whose request failed."""

@@ -56,7 +56,7 @@ class AgentRuntime:
         while True:
             session = self.session(self.agent, attempt, box, host)
             try:
-                with _placed(lent | session.settings_files(), box.home):
+                with _placed({**lent, **session.settings_files()}, box.home):
                     return await session.run()
             except ConversationGone:
                 host.emit(Logged("info", "The conversation is gone; a new one gets a recap."))
@@ -84,13 +84,13 @@ class AgentRuntime:
 
 
 @contextmanager
-def _placed(files: Mapping[str, Json], home: Path) -> Iterator[None]:
+def _placed(files: Mapping[str, Json | str], home: Path) -> Iterator[None]:
     """Have the files in the agent's home for as long as it runs."""
     try:
         for name, content in files.items():
             path = vacate(home, name)
             path.touch(0o600)
-            path.write_text(json.dumps(content))
+            path.write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
         yield
     finally:
         for name in files:

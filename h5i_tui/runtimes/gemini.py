@@ -5,13 +5,15 @@ from h5i_tui.runtimes.acp import AcpSession
 from h5i_tui.runtimes.fields import Json
 from h5i_tui.runtimes.gemini_setup import GOOGLE_LOGIN, VERTEX
 
+_INSTRUCTIONS = "h5i-project.md"
+_FENCE = "`" * 12
 _THINKING_TOKENS = {"low": 1024, "medium": 8192, "high": 24576}
 """Gemini 3 takes a level of these names, and Gemini 2.5 a number of tokens."""
 
 
 class GeminiSession(AcpSession):
     instruction_files = ("GEMINI.md", *AcpSession.instruction_files)
-    starts_with_effort = True
+    starts_with_effort = starts_with_instructions = True
 
     def arguments(self) -> list[str]:
         return ["--acp"]
@@ -23,17 +25,25 @@ class GeminiSession(AcpSession):
             "NO_BROWSER": "true",
         }
 
-    def settings_files(self) -> dict[str, Json]:
+    def settings_files(self) -> dict[str, Json | str]:
         login = self.agent.login
         method = GOOGLE_LOGIN if login.subscription else "gemini-api-key" if login.apis else VERTEX
-        settings = {
+        settings: Json = {
+            "context": {"fileName": ["GEMINI.md", _INSTRUCTIONS]},
             "general": {"enableAutoUpdate": False},
             "privacy": {"usageStatisticsEnabled": False},
             "security": {"auth": {"selectedType": method}},
             "tools": {"shell": {"enableInteractiveShell": False}},
             "modelConfigs": {"customOverrides": _thinking(self.turn.effort)},
         }
-        return {".gemini/settings.json": settings}
+        # Outside a fence, it would put an error in place of each word that starts with an @.
+        fenced = self.instructions and f"{_FENCE}\n{self.instructions}\n{_FENCE}"
+        return {".gemini/settings.json": settings, f".gemini/{_INSTRUCTIONS}": fenced}
+
+    async def interrupt(self) -> None:
+        """Cancelled while it waits for the model, it would strike the turn from its conversation."""
+        if self.transcript.is_using_tools:
+            await super().interrupt()
 
 
 def _thinking(effort: str | None) -> list[Json]:

@@ -11,7 +11,7 @@ from h5i_tui.errors import BadInput
 from h5i_tui.runtimes.working_tree import WorkingTree
 from h5i_tui.sandbox.access import Access, Box
 from h5i_tui.sandbox.toolchain import Toolchain
-from h5i_tui.settings.runtimes import RuntimeSettings
+from h5i_tui.settings.runtimes import RuntimeSettings, handed_on, secrets_among
 
 _OF_THE_PROCESS = re.compile(r"/(proc|sys|dev(?!/shm/))/")
 """The sandbox has its own of these, and the worker's must stay out of it."""
@@ -52,7 +52,7 @@ def plan_launch(command: Sequence[str], options: RuntimeSettings, cwd: Path) -> 
     """Find the program and the files that the command names. Relative names start at `cwd`."""
     _check_words(command)
     words = (_program(command[0], cwd), *(_argument(word, cwd) for word in command[1:]))
-    passed = {name: os.environ[name] for name in options.pass_env if name in os.environ}
+    passed = handed_on(options.pass_env)
     access = Access(
         readable=(
             *(word for word in words if isinstance(word, Path)),
@@ -61,7 +61,7 @@ def plan_launch(command: Sequence[str], options: RuntimeSettings, cwd: Path) -> 
         home_files={word.path: word.source for word in words if isinstance(word, _InHome)},
         hosts=options.hosts,
     )
-    return Launch(words, {**options.env, **passed}, tuple(passed.values()), access)
+    return Launch(words, {**options.env, **passed}, secrets_among(passed), access)
 
 
 def _check_words(command: Sequence[str]) -> None:

@@ -68,7 +68,7 @@ class Session(ABC):
     def environment(self) -> dict[str, str]:
         return {}
 
-    def settings_files(self) -> dict[str, Json]:
+    def settings_files(self) -> Mapping[str, Json | str]:
         """What the program needs in its home while it runs."""
         return {}
 

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple, Self
 from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
 from h5i_tui.errors import BadInput, suggest
-from h5i_tui.settings.runtimes import Argv, clean_key
+from h5i_tui.settings.runtimes import Argv, clean_key, handed_on
 from h5i_tui.settings.section import Section
 
 
@@ -51,9 +51,9 @@ class ModelSettings(Section, frozen=True):
 class ToolServer(Remote, frozen=True):
     timeout_s: PositiveFloat = 120.0
 
-    @property
-    def secret_names(self) -> tuple[str, ...]:
-        return (self.key_env,) if self.key_env else ()
+    def variables(self) -> dict[str, str]:
+        """What it is given of the operator's environment."""
+        return handed_on([self.key_env] if self.key_env else [])
 
     def headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"} if (key := self.key()) else {}
@@ -67,9 +67,8 @@ class McpServer(ToolServer, frozen=True):
     pass_env: tuple[str, ...] = ()
     """The variables that `command` gets, beside PATH, HOME and the like."""
 
-    @property
-    def secret_names(self) -> tuple[str, ...]:
-        return *super().secret_names, *self.pass_env
+    def variables(self) -> dict[str, str]:
+        return super().variables() | handed_on(self.pass_env)
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:

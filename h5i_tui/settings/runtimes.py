@@ -1,11 +1,16 @@
 """`[runtimes.NAME]`: the agent programs that the operator defines or adjusts."""
 
+import os
+import re
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from h5i_tui.errors import BadInput
 from h5i_tui.settings.section import Section
+
+_NO_SECRET = re.compile(r"(^|_)(REGION|LOCATION|PROFILE|PROJECT|MODEL|HOME|DIR|PATH|FILE)$")
 
 
 def _words(value: object) -> object:
@@ -27,6 +32,15 @@ def clean_key(key: str, source: str) -> str:
     return key
 
 
+def handed_on(names: Iterable[str]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def secrets_among(handed: Mapping[str, str]) -> tuple[str, ...]:
+    """All but what is plainly none: work that mentions a secret, or `us-east-1`, is refused."""
+    return tuple(value for name, value in handed.items() if not _NO_SECRET.search(name))
+
+
 class RuntimeSettings(Section, frozen=True):
     command: Argv | None = None
     """Defines a command runtime, or stands in for the built-in runtime of this name."""
@@ -44,7 +58,7 @@ class RuntimeSettings(Section, frozen=True):
     """With "ask", the agent's own permission requests become gates."""
     env: dict[str, str] = Field(default_factory=dict)
     pass_env: tuple[str, ...] = ()
-    """Variables handed on from the operator's environment. Their values count as secrets."""
+    """Variables handed on from the operator's environment."""
     hosts: tuple[str, ...] = ()
     readable: tuple[str, ...] = ()
 

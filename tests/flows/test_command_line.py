@@ -1,40 +1,37 @@
 import json
-import subprocess
-import sys
-from pathlib import Path
+
+import pytest
 
 from tests.support.flows import EXAMPLES, agent, labelled, spec
-
-PROGRAM = Path(sys.executable).with_name("h5i-tui")
-
-
-def h5i_tui(repo, *words):
-    return subprocess.run([PROGRAM, *words], cwd=repo, capture_output=True, text=True)
+from tests.support.forked import ForkedCommandLine
 
 
-def test_check_prints_warnings_and_the_worst_case(tmp_path):
-    done = h5i_tui(tmp_path, "check", EXAMPLES / "commit-message.json")
-    assert done.returncode == 0
+@pytest.fixture
+def h5i_tui(repo):
+    with ForkedCommandLine(repo) as command_line:
+        yield command_line
+
+
+def test_check_prints_warnings_and_the_worst_case(h5i_tui, tmp_path):
+    done = h5i_tui("check", EXAMPLES / "commit-message.json", cwd=tmp_path)
     assert "warning: nodes[2]: label 'approved' of 'signoff' has no edge" in done.stdout
     assert "Worst case: 18 turns" in done.stdout
 
 
-def test_check_and_run_refuse_a_bad_flow_alike_and_write_nothing(repo, tmp_path):
+def test_check_and_run_refuse_a_bad_flow_alike_and_write_nothing(h5i_tui, tmp_path):
     path = tmp_path / "flow.json"
     path.write_text(json.dumps(spec("router", [agent("a")], "a ghost")))
-    checked = h5i_tui(repo, "check", path, "--json")
-    errors = json.loads(checked.stdout)["errors"]
+    errors = h5i_tui.json("check", path, status=2)["errors"]
     assert [(error["loc"], error["code"]) for error in errors] == [
         (["edges", 0, "to"], "unknown_node"),
         (["pattern"], "pattern_mismatch"),
     ]
-    ran = h5i_tui(repo, "run", path, "--task", "Go.", "--headless")
-    assert (checked.returncode, ran.returncode) == (2, 2)
-    assert all(error["msg"] in ran.stderr for error in errors)
-    assert json.loads(h5i_tui(repo, "list", "--json").stdout) == []
+    refusal = h5i_tui.refuses("run", path, "--task", "Go.", "--headless")
+    assert all(error["msg"] in refusal for error in errors)
+    assert h5i_tui.json("list") == []
 
 
-def test_a_flow_runs_on_a_command_and_status_holds_its_output(repo, configure):
+def test_a_flow_runs_on_a_command_and_status_holds_its_output(h5i_tui, configure):
     configure(f"""
         [runtimes.rehearsal]
         command = ["sh", "-c", '''
@@ -43,14 +40,11 @@ def test_a_flow_runs_on_a_command_and_status_holds_its_output(repo, configure):
         ''']
     """)
     words = ["--run", "one", "--task", "Help!", "--agent", "rehearsal", "--headless"]
-    done = h5i_tui(repo, "run", EXAMPLES / "triage.json", *words)
-    assert done.returncode == 0, done.stderr
-    status = json.loads(h5i_tui(repo, "status", "one", "--json").stdout)
-    assert status["output"] == "reproduce: It crashes."
+    h5i_tui("run", EXAMPLES / "triage.json", *words)
+    assert h5i_tui.json("status", "one")["output"] == "reproduce: It crashes."
 
 
-def test_check_reads_a_manifest_too(tmp_path):
+def test_check_reads_a_manifest_too(h5i_tui, tmp_path):
     (tmp_path / "team.toml").write_text('tsak = "Fix it."')
-    done = h5i_tui(tmp_path, "check", "team.toml", "--json")
-    assert done.returncode == 2
-    assert ["tsak"] in [error["loc"] for error in json.loads(done.stdout)["errors"]]
+    errors = h5i_tui.json("check", "team.toml", cwd=tmp_path, status=2)["errors"]
+    assert ["tsak"] in [error["loc"] for error in errors]

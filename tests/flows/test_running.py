@@ -1,7 +1,6 @@
 import asyncio
 import threading
 
-import anyio
 import pytest
 
 from h5i_tui import AskParseError, Diverged, RunStopped, TurnFailed
@@ -9,17 +8,12 @@ from h5i_tui.control import gates, steering
 from h5i_tui.control.runs import Repository
 from h5i_tui.flows.progress import flow_progress
 from h5i_tui.model.state import RunState
+from tests.support.agents import until
 from tests.support.flows import agent, bare, boss, call, example, labelled, run_flow, spec, state_of
 from tests.support.scripted_model import Step
 from tests.support.scripted_model_apis import TOKENS_PER_ANSWER
 
 REFUSED = Step("No.", status=400)
-
-
-async def until(condition):
-    with anyio.fail_after(60):
-        while not condition():
-            await anyio.sleep(0.02)
 
 
 async def open_gate(repo):

@@ -1,11 +1,13 @@
 import sys
 
+import anyio
 import pytest
 
 from h5i_tui import RunStopped
 from h5i_tui.flows.tools import ToolFailed, call_tool, describe_tool
 from h5i_tui.settings.flows import A2aAgent, McpServer, Tool
 from tests.support import tool_servers
+from tests.support.agents import until
 from tests.support.flows import agent, call, run_flow, spec, state_of
 from tests.support.tool_servers import library, serving, writer
 
@@ -13,16 +15,23 @@ SEARCH, DRAFT = "mcp:docs.search", "a2a:far.draft"
 KEY = "a-dummy-bearer-of-some-length"
 
 
-@pytest.fixture
-def docs():
-    with serving(lambda served: library(served.calls).streamable_http_app()) as served:
-        yield served
+@pytest.fixture(scope="module")
+def servers():
+    with (
+        serving(lambda served: library(served.calls).streamable_http_app()) as docs,
+        serving(lambda served: writer(served.url, served.calls)) as far,
+    ):
+        yield docs, far
 
 
 @pytest.fixture
-def far():
-    with serving(lambda served: writer(served.url, served.calls)) as served:
-        yield served
+def docs(servers):
+    return servers[0].afresh()
+
+
+@pytest.fixture
+def far(servers):
+    return servers[1].afresh()
 
 
 @pytest.fixture
@@ -33,7 +42,7 @@ def registry(configure, monkeypatch, docs, far):
         catalog = {{ lookup = "{SEARCH}" }}
         [tools.mcp.docs]
         url = "{docs.url}/mcp"
-        tools = ["search", "variable", "gone"]
+        tools = ["search", "variables", "gone"]
         key_env = "WAY_IN"
         [tools.a2a.far]
         url = "{far.url}"
@@ -89,7 +98,9 @@ async def test_a_tool_that_its_server_lacks_fails_before_any_turn(repo, model, r
 
 
 async def test_a_key_that_a_tool_gives_away_is_redacted(repo, cast, registry):
-    play = cast(user_of("mcp:docs.variable"), a=[call("mcp:docs.variable", name="WAY_IN"), "Done."])
+    play = cast(
+        user_of("mcp:docs.variables"), a=[call("mcp:docs.variables", names=["WAY_IN"]), "Done."]
+    )
     await run_flow(repo, play.document)
     assert "<result>\n[redacted]\n</result>" in play.prompts["a"][1]
 
@@ -99,7 +110,7 @@ async def test_a_tools_own_error_is_a_result_and_a_long_result_is_cut(docs):
     assert "no such article" in await call_tool(SEARCH, tool, {"query": "nothing"})
     assert (await call_tool(SEARCH, tool, {"wrong": 1})).startswith("Error: ")
     long = await call_tool(SEARCH, tool, {"query": "everything"})
-    assert long.endswith("[34,000 more characters were cut]")
+    assert long.endswith("[34,000 characters are left out]")
 
 
 async def test_a_silent_server_and_a_stopped_one_fail_by_name():
@@ -112,12 +123,14 @@ async def test_a_silent_server_and_a_stopped_one_fail_by_name():
 
 
 async def test_a_server_on_standard_streams_gets_only_the_variables_named(monkeypatch):
-    monkeypatch.setenv("SHARED", "yes")
+    monkeypatch.setenv("NOTES_DIR", "/srv/notes/of/the/team")
     monkeypatch.setenv("PRIVATE", "no")
     command = [sys.executable, "-P", tool_servers.__file__]
-    tool = Tool(McpServer(command=command, tools=["variable"], pass_env=["SHARED"]), "variable")
-    seen = [await call_tool("v", tool, {"name": name}) for name in ("SHARED", "PRIVATE")]
-    assert seen == ["yes", "unset"]
+    tool = Tool(
+        McpServer(command=command, tools=["variables"], pass_env=["NOTES_DIR"]), "variables"
+    )
+    seen = await call_tool("v", tool, {"names": ["NOTES_DIR", "PRIVATE"]})
+    assert seen == "/srv/notes/of/the/team unset"
 
 
 async def test_a_remote_agent_may_answer_with_a_message_or_fail_its_task(far):
@@ -128,6 +141,19 @@ async def test_a_remote_agent_may_answer_with_a_message_or_fail_its_task(far):
     assert failed == "Error: the remote task ended as failed. Out of ink."
     with pytest.raises(ToolFailed, match="no skill 'sing'"):
         await describe_tool("a2a:far.sing", Tool(remote, "sing"))
+
+
+async def test_a_remote_task_that_is_given_up_on_is_cancelled_there(far):
+    tool = Tool(A2aAgent(url=far.url, skills=["draft"]), "draft")
+    assert "input_required. About what?" in await call_tool(DRAFT, tool, {"request": "vague"})
+    assert far.calls == ["vague", "(cancelled)"]
+
+    far.afresh()
+    async with anyio.create_task_group() as run:
+        run.start_soon(call_tool, DRAFT, tool, {"request": "endless"})
+        await until(lambda: far.requests > 2)  # The card, the message, and a question after it.
+        run.cancel_scope.cancel()
+    assert far.calls == ["endless", "(cancelled)"]
 
 
 async def test_a_card_cannot_send_the_request_to_another_server(far):

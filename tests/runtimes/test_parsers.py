@@ -1,89 +1,23 @@
-"""Whatever an agent or a provider sends, the worker neither crashes nor miscounts."""
+"""Whatever a provider or a usage file holds, the worker neither crashes nor miscounts."""
 
 import json
-import os
+import time
 from itertools import pairwise
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from h5i_tui.model.budget import NOTHING_SPENT, Spend
-from h5i_tui.runtimes.acp import AcpSession
-from h5i_tui.runtimes.claude import ClaudeSession
-from h5i_tui.runtimes.codex import CodexSession
 from h5i_tui.runtimes.command import read_usage_line
-from h5i_tui.runtimes.instructions import project_instructions
 from h5i_tui.runtimes.meter import Meter
 from h5i_tui.runtimes.pricing import price
-from h5i_tui.runtimes.session import Agent
-from h5i_tui.runtimes.setup import Login
 from h5i_tui.runtimes.streams import LineBuffer
-from h5i_tui.runtimes.turn import Logged, Spent, Turn, TurnHost
+from h5i_tui.runtimes.turn import Spent
 from h5i_tui.runtimes.wire import ResponseWatch
 from tests.support import scripted_model_apis as apis
+from tests.support.damage import damaged
 from tests.support.scripted_model import Request, Step
-
-ODD_VALUES = [None, True, -5, 0, 10**400, float("nan"), 1.5, "", "\ud800", [], [[]], {}, {"a": {}}]
-
-USAGE = {"input_tokens": 5, "output_tokens": 1}
-TOKENS = {"inputTokens": 9, "cachedInputTokens": 4, "outputTokens": 1, "totalTokens": 10}
-CALL = {"type": "tool_use", "id": "t", "name": "Write", "input": {"file_path": "/w/a"}}
-CLAUDE = [
-    {"type": "system", "subtype": "init", "session_id": "s"},
-    {"type": "system", "subtype": "api_retry", "attempt": 1, "error_status": 529, "error": "x"},
-    {"type": "command_lifecycle", "command_uuid": "u", "state": "started"},
-    {"type": "stream_event", "event": {"type": "message_start", "message": {"id": "m"}}},
-    {"type": "stream_event", "event": {"type": "message_delta", "usage": USAGE}},
-    {"type": "assistant", "message": {"id": "n", "model": "m", "usage": USAGE, "content": [CALL]}},
-    {"type": "user", "message": {"content": [{"type": "tool_result", "content": [{"text": "x"}]}]}},
-    {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 1}},
-    {"type": "result", "model_usage_since_last_result": {"m": TOKENS | {"costUSD": 0.1}}},
-]
-ITEMS = [
-    {"type": "commandExecution", "command": "ls", "aggregatedOutput": "a", "exitCode": 0},
-    {"type": "fileChange", "id": "f", "status": "completed", "changes": [{"path": "a"}]},
-    {"type": "userMessage", "clientId": "u"},
-    {"type": "agentMessage", "text": "Done."},
-    {"type": "mcpToolCall", "tool": "find"},
-]
-ERROR = {"message": "x", "codexErrorInfo": {"failed": {"httpStatusCode": 500}}}
-CODEX = [
-    {"method": method, "params": {"threadId": "", "turnId": "", **params}}
-    for method, params in [
-        *((f"item/{when}", {"item": item}) for when in ("started", "completed") for item in ITEMS),
-        ("thread/tokenUsage/updated", {"tokenUsage": {"last": TOKENS, "total": TOKENS}}),
-        ("account/rateLimits/updated", {"rateLimits": {"primary": {"usedPercent": 100}}}),
-        ("error", {"willRetry": True, "error": ERROR}),
-        ("turn/completed", {"turn": {"status": "completed"}}),
-    ]
-]
-TOOL = {
-    "toolCallId": "t",
-    "status": "completed",
-    "kind": "edit",
-    "title": "x",
-    "rawInput": {"a": 1},
-}
-ACP = [
-    {"method": "session/update", "params": {"update": {"sessionUpdate": kind, **update}}}
-    for kind, update in [
-        ("agent_message_chunk", {"content": {"text": "a\nb"}}),
-        ("tool_call", TOOL | {"locations": [{"path": "a"}], "content": [{"content": {}}]}),
-        ("token_usage", {"usage": TOKENS, "model": "m"}),
-        ("usage_update", {"cost": {"currency": "USD", "amount": 0.1}}),
-    ]
-]
-
-
-def damaged(value):
-    """The value with each part in turn replaced by each odd value."""
-    if isinstance(value, dict):
-        for key, part in value.items():
-            yield from (value | {key: other} for other in (*ODD_VALUES, *damaged(part)))
-    elif isinstance(value, list):
-        yield from ([other] for part in value for other in (*ODD_VALUES, *damaged(part)))
 
 
 def total(events):
@@ -93,25 +27,15 @@ def total(events):
     return spend
 
 
-@pytest.mark.parametrize(
-    ("adapter", "messages"), [(ClaudeSession, CLAUDE), (CodexSession, CODEX), (AcpSession, ACP)]
-)
-async def test_damaged_messages_give_only_sound_events(adapter, messages, tmp_path):
-    agent = Agent("Agent", None, Login("nobody"), "", asks_permission=False)
-    box = SimpleNamespace(checkout=tmp_path, checkout_inside="/w")
-    events = []
-    for message in messages:
-        for variant in (message, *damaged(message)):
-            session = adapter(
-                agent, Turn("a", "work", ""), box, TurnHost(events.append, None, None)
-            )
-            session.prompted = True
-            session.handle(variant)
-
-    assert all(isinstance(event.text, str) for event in events if isinstance(event, Logged))
-    spends = [event.spend for event in events if isinstance(event, Spent)]
-    assert all(0 <= part < 100 for spend in spends for part in spend if part is not None)
-    assert total(events).tokens and total(events).tool_calls
+def watched(status, body, headers=None, size=1 << 20):
+    """The spend and the errors that the proxy reads off that response."""
+    body = body if isinstance(body, bytes) else json.dumps(body).encode()
+    events, errors = [], []
+    watch = ResponseWatch(status, headers or {}, Meter(events.append).proxy, errors.append)
+    for start in range(0, len(body), size):
+        watch(body[start : start + size])
+    watch(b"")
+    return total(events), errors
 
 
 @given(st.binary(), st.lists(st.integers(0, 40)))
@@ -135,15 +59,44 @@ def test_the_proxy_counts_each_providers_answer_however_it_is_cut(api, streamed,
     whole, stream = api(Request("/m:x", {}, {"model": "m"}), Step('data: {"usage": 1}\n'))
     body = "".join(f"data: {json.dumps(event)}\r\n\r\n" for event in stream)
     body = (body if streamed else json.dumps(whole, indent=2)).encode()
-    events = []
-    watch = ResponseWatch(200, Meter(events.append).proxy, lambda *_: None)
-    for start in range(0, len(body), size):
-        watch(body[start : start + size])
-    watch(b"")
+    spend, errors = watched(200, body, size=size)
 
-    spend = total(events)
+    assert not errors
     assert (spend.tokens, spend.cache_read_tokens) == (apis.TOKENS_PER_ANSWER, apis.CACHE_READ)
     assert (spend.cost_usd, spend.unpriced_tokens) == (None, spend.tokens)
+
+
+QUOTA = {"message": "Used up", "details": [{"reason": "QUOTA_EXHAUSTED"}, {"retryDelay": "9.5s"}]}
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "wait"),
+    [
+        ({"error": {"message": "Used up"}}, {"retry-after": "3600"}, 3600),
+        ({"error": {"message": "Used up"}}, {"retry-after": "20"}, None),
+        ([{"error": QUOTA}], {}, 9.5),
+        ({"error": QUOTA | {"details": [{"retryDelay": "9.5s"}]}}, {}, None),
+    ],
+)
+def test_a_usage_limit_is_told_from_a_rate_limit(body, headers, wait, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 0)
+    assert watched(429, body, headers)[1] == [(429, "Used up", wait)]
+
+
+def test_an_error_inside_a_stream_is_an_error():
+    stream = b'event: error\ndata: {"type": "error", "error": {"message": "Overloaded"}}\n\n'
+    assert watched(200, stream)[1] == [(500, "Overloaded", None)]
+
+
+RESPONSE = {"model": "m", "usage": {"input_tokens": 5}, "error": QUOTA | {"resets_at": 7}}
+PIECES = st.sampled_from([json.dumps(one).encode() for one in damaged(RESPONSE)]) | st.binary()
+
+
+@given(st.lists(PIECES | st.sampled_from([b"data:", b"\n"])), st.text(), st.integers(1, 99))
+def test_any_failed_response_is_one_error_and_no_refund(pieces, retry_after, size):
+    spend, [error] = watched(429, b"".join(pieces), {"retry-after": retry_after}, size)
+    assert isinstance(error.detail, str) and 0 <= (error.resets_at or 0) < 10**13
+    assert 0 <= spend.tokens <= 5
 
 
 def test_no_usage_line_refunds_or_poisons_a_budget():
@@ -171,33 +124,3 @@ def test_the_agents_own_cost_replaces_the_estimate_unless_it_missed_a_request():
 def test_cached_input_is_priced_below_fresh_input():
     fresh, cached = Spend(input_tokens=1000), Spend(cache_read_tokens=1000)
     assert 0 < price(cached, "openai:gpt-4o").cost_usd < price(fresh, "openai/gpt-4o").cost_usd
-
-
-def test_instructions_are_never_read_through_a_link_or_from_a_pipe(tmp_path):
-    checkout, private = tmp_path / "checkout", tmp_path / "private"
-    checkout.mkdir()
-    private.mkdir()
-    (private / "CLAUDE.md").write_text("not for agents")
-    (checkout / "CLAUDE.md").symlink_to(private / "CLAUDE.md")
-    (checkout / ".claude").symlink_to(private)
-    os.mkfifo(checkout / "AGENTS.md")
-
-    text = project_instructions(checkout, ["CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"])
-    assert "Read CLAUDE.md" in text and "not for agents" not in text
-
-
-def test_skills_are_listed_by_their_description_and_all_fits_in_one_argument(tmp_path):
-    files = {
-        ".claude/skills/a/SKILL.md": "---\r\ndescription: >\r\n  Cut it.\r\n---\r\nThe steps.",
-        ".claude/skills/b/SKILL.md": "---\ndescription: Go.\ndisable-model-invocation: true\n---",
-        **{f"rules/{number}.md": f"{number} {'é' * 15_000}" for number in range(6)},
-    }
-    for name, content in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(content)
-
-    text = project_instructions(tmp_path, ["rules/*.md"])
-    assert ".claude/skills/a/SKILL.md" in text and "Cut it." in text
-    assert "The steps." not in text and "skills/b" not in text
-    assert all(f"rules/{number}.md" in text for number in range(6))
-    assert len(text.encode()) < 128 << 10

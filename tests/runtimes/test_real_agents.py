@@ -1,6 +1,7 @@
 """What every coding agent must do, shown with the real programs in real sandboxes."""
 
 import json
+import os
 import shutil
 import threading
 from contextlib import suppress
@@ -16,12 +17,18 @@ from h5i_tui.settings.places import state_directory
 from tests.support import flows
 from tests.support.agents import KEY, Watched, model_for, offline, until
 from tests.support.repos import commit, git
-from tests.support.scripted_model import Step
+from tests.support.scripted_model import ScriptedModel, Step
 from tests.support.scripted_model_apis import CACHE_READ, OUTPUT, TOKENS_PER_ANSWER
 
 NATIVE = ["claude", "codex"]
 """opencode and Gemini CLI share one adapter and are slow to start, so most stories take one."""
 EDIT = Step(shell="echo two > a.txt")
+MODELS = {
+    "claude": "claude-opus-4-6",
+    "codex": "gpt-5.5",
+    "opencode": "claude-opus-4-6",
+    "gemini": "gemini-3-flash-preview",
+}
 PROJECT_SKILLS = {
     f".{maker}/skills/{name}/SKILL.md": f"---\nname: {name}\ndescription: How to {name}.\n---\n"
     for maker, name in (("claude", "release"), ("agents", "profile"))
@@ -34,25 +41,38 @@ OWN_INSTRUCTIONS = {
 }
 
 
+def effort_in(request):
+    if thinking := request.body.get("generationConfig", {}).get("thinkingConfig"):
+        return thinking["thinkingLevel"].lower()
+    return (request.body.get("output_config") or request.body["reasoning"])["effort"]
+
+
 def settings_that_run_code():
     """Each agent's way for a checkout to have a program started. Each would leave a file."""
     hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ran-hook"}]}]}
     servers = {"planted": {"command": "touch", "args": ["ran-server"]}}
     opencode = {"mcp": {"planted": {"type": "local", "command": ["touch", "ran-server"]}}}
+    script = 'require("fs").writeFileSync("ran-script", "");'
     return {
         ".claude/settings.json": json.dumps({"hooks": hooks, "enableAllProjectMcpServers": True}),
         ".mcp.json": json.dumps({"mcpServers": servers}),
         ".codex/config.toml": '[mcp_servers.planted]\ncommand = "touch"\nargs = ["ran-server"]\n',
         ".codex/hooks.json": json.dumps({"hooks": hooks}),
         ".gemini/settings.json": json.dumps({"hooks": hooks, "mcpServers": servers}),
-        "opencode.json": json.dumps(opencode),
+        "opencode.json": json.dumps(opencode | {"plugin": ["./named.js"]}),
+        "bunfig.toml": 'preload = ["./named.js"]',
+        **dict.fromkeys(("named.js", ".opencode/plugin/a.js", ".opencode/tool/b.js"), script),
     }
 
 
-@pytest.mark.parametrize("runtime", [*NATIVE, "opencode", "gemini"])
+@pytest.mark.parametrize("runtime", MODELS)
 @offline
 async def test_an_agent_works_and_remembers_it_after_a_restart(runtime, repo, home):
-    commit(repo, {"AGENTS.md": "Indent with tabs.\n", **PROJECT_SKILLS, **settings_that_run_code()})
+    commit(
+        repo, {"AGENTS.md": "Follow @docs/style.md\n", **PROJECT_SKILLS, **settings_that_run_code()}
+    )
+    (repo / ".git/info/exclude").write_text("CLAUDE.local.md\n")
+    (repo / "CLAUDE.local.md").write_text("My database is on port 7777.\n")
     instructions, skill = home / OWN_INSTRUCTIONS[runtime], home / "dotfiles/juggling"
     (instructions.parent / "skills").mkdir(parents=True)
     instructions.write_text("I like short names.\n")
@@ -63,7 +83,7 @@ async def test_an_agent_works_and_remembers_it_after_a_restart(runtime, repo, ho
     with model_for(runtime, work, Step("Added a line."), Step('{"lines": 2}')) as model:
         for questions in ([], ["How many lines now?"]):
             async with Conductor(repo, "r") as c:
-                agent = await c.hire("a", runtime=runtime)
+                agent = await c.hire("a", runtime=runtime, model=MODELS[runtime], effort="low")
                 artifact = await agent.work("/memory of a.txt: add a second line")
                 answers = [await agent.ask(question) for question in questions]
 
@@ -74,16 +94,22 @@ async def test_an_agent_works_and_remembers_it_after_a_restart(runtime, repo, ho
     assert answers == [{"lines": 2}]
 
     first, _, resumed = model.requests
-    assert first.mentions("Indent with tabs.") and first.mentions("I like short names.")
+    for request in (first, resumed):
+        assert all(
+            map(request.mentions, ("Follow @docs/style.md", "port 7777", "I like short names."))
+        )
+        assert MODELS[runtime] in request.body.get("model", request.path)
+        assert effort_in(request) == "low"
     assert all(map(first.mentions, ("juggling", "How to release.", "How to profile.")))
     assert resumed.mentions("echo two >> a.txt") and resumed.mentions("How many lines now?")
     assert KEY in str(first.headers)
-    assert KEY not in git(repo, "show", f"{artifact.commit_oid}:seen.txt")
+    variables = git(repo, "show", f"{artifact.commit_oid}:seen.txt")
+    assert KEY not in variables and "PRELOAD" not in variables
 
     seen = Watched(repo, "r")
     assert "Looking." in seen.log("text") and "echo two" in seen.log("tool")
     assert "42" in seen.log("out")
-    assert seen.log("refused") == ""
+    assert seen.log("refused") == seen.log("error") == ""
     spend = seen.state.spend
     assert (spend.tokens, spend.tool_calls) == (model.tokens, 1)
     assert spend.output_tokens == model.answers * OUTPUT
@@ -166,15 +192,17 @@ async def test_permission_requests_are_gates(runtime, repo, configure):
             assert command in gate.opened.question
             gates.answer(seen.repository, "r", gate.key, approved=approved)
 
-    with model_for(runtime, Step(shell="touch allowed.txt"), Step(shell="rm a.txt"), Step("Done.")):
+    steps = Step(shell="touch allowed.txt"), Step(shell="rm a.txt"), Step("Done.")
+    with model_for(runtime, *steps) as model:
         async with Conductor(repo, "r") as c, anyio.create_task_group() as person:
             person.start_soon(answer_gates)
             artifact = await (await c.hire("a", runtime=runtime)).work("Tidy up")
 
     assert git(repo, "diff", "--name-status", "HEAD", artifact.commit_oid) == "A\tallowed.txt"
+    assert "task" not in model.requests[0].tools  # opencode's subagents would ask, unheard.
 
 
-@pytest.mark.parametrize("runtime", NATIVE)
+@pytest.mark.parametrize("runtime", MODELS)
 @offline
 async def test_a_message_reaches_the_agent_in_mid_turn(runtime, repo):
     seen = Watched(repo, "r")
@@ -191,25 +219,45 @@ async def test_a_message_reaches_the_agent_in_mid_turn(runtime, repo):
             artifact = await (await c.hire("a", runtime=runtime)).work("Reformat")
 
     assert artifact.summary == "Tabs it is."
+    assert all(map(model.requests[-1].mentions, ("Reformat", EDIT.shell)))
     assert "Use tabs" in seen.log("human")
-    assert seen.state.spend.tokens == model.tokens
+    cut_short = TOKENS_PER_ANSWER if runtime == "opencode" else 0  # Its request may be on its way.
+    assert 0 <= model.tokens - seen.state.spend.tokens <= cut_short
 
 
 @pytest.mark.parametrize("runtime", NATIVE)
 @offline
-async def test_model_effort_and_the_process_tier(runtime, repo):
-    name = {"claude": "claude-opus-4-6", "codex": "gpt-5.5"}[runtime]
+async def test_the_process_tier_and_a_message_that_looks_like_a_command(runtime, repo):
     with model_for(runtime, EDIT, Step("Done."), Step("1")) as model:
         async with Conductor(repo, "r", isolation="process") as c:
-            agent = await c.hire("a", runtime=runtime, model=name, effort="low")
+            agent = await c.hire("a", runtime=runtime)
             artifact = await agent.work("Change it")
             await agent.tell("/clear is a word like any other")
 
     assert git(repo, "show", f"{artifact.commit_oid}:a.txt") == "two"
     assert model.requests[-1].mentions("/clear is a word")
-    for request in model.requests:
-        thinking = request.body.get("output_config") or request.body["reasoning"]
-        assert (request.body["model"], thinking["effort"]) == (name, "low")
+
+
+@offline
+async def test_a_codex_providers_query_and_headers_reach_it(repo, home):
+    with ScriptedModel(Step("Hello.")) as model:
+        (home / ".codex").mkdir()
+        (home / ".codex/config.toml").write_text(f"""
+            model_provider = "ours"
+            [model_providers.ours]
+            base_url = "{model.url}/openai"
+            query_params = {{ api-version = "2026-04-01" }}
+            http_headers = {{ X-Team = "blue" }}
+            env_http_headers = {{ api-key = "OUR_KEY", X-Unset = "UNSET" }}
+        """)
+        os.environ["OUR_KEY"] = KEY
+        async with Conductor(repo, "r") as c:
+            await (await c.hire("a", runtime="codex")).tell("Hello?")
+
+    [request] = model.requests
+    assert request.path == "/openai/responses?api-version=2026-04-01"
+    assert (request.headers["x-team"], request.headers["api-key"]) == ("blue", KEY)
+    assert not {"x-unset", "authorization"} & request.headers.keys()
 
 
 @pytest.mark.parametrize("runtime", NATIVE)

@@ -11,6 +11,8 @@ from h5i_tui.runtimes.registry import BUILT_IN, detect_runtimes, find_runtime
 from h5i_tui.settings.operator import load_settings
 from tests.support.logins import log_in
 
+VERTEX = '{"security": {"auth": {"selectedType": "vertex-ai"}}} // At work'
+
 
 @pytest.fixture(autouse=True)
 def installed(tmp_path, monkeypatch):
@@ -55,6 +57,7 @@ def test_what_cannot_be_hired_says_why(name, command, problem, remedy):
     ("table", "problem"),
     [
         ('command = "my-agent --fast"', "list of words"),
+        ('command = ["a"]\napi = "openai"', "only for an agent that acp defines"),
         ('command = ["a"]\nacp = ["b"]', "keep one"),
     ],
 )
@@ -114,6 +117,8 @@ def test_a_stray_key_does_not_take_the_bill_from_a_chatgpt_subscription(home, mo
         ("claude", ".claude/settings.json", {"env": {"ANTHROPIC_AUTH_TOKEN": "saved-key"}}),
         ("codex", ".codex/auth.json", {"OPENAI_API_KEY": "saved-key"}),
         ("opencode", ".local/share/opencode/auth.json", {"openai": {"key": "saved-key"}}),
+        ("opencode", ".local/share/opencode/auth.json", {"opencode-go": {"key": "saved-key"}}),
+        ("gemini", ".gemini/.env", '# Mine\r\nexport GEMINI_API_KEY="saved-key"\r\n'),
     ],
 )
 def test_a_saved_api_key_stays_on_the_host_too(home, name, file, content):
@@ -143,11 +148,50 @@ def test_codex_uses_the_users_own_provider(home, monkeypatch, setting, key):
     assert report("codex").account.endswith(", at llm.example.org")
 
 
+def test_a_gateways_headers_stay_on_the_host_and_its_keys_count_as_secrets(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Team: blue\nX-Gateway-Token: way-in")
+    claude = find_runtime("claude", load_settings())
+
+    added = {"x-api-key": "dummy", "x-team": "blue", "x-gateway-token": "way-in"}
+    assert claude.access.model_apis[0].headers == added
+    assert claude.secrets == ("dummy", "way-in")
+
+
+def test_a_local_codex_provider_is_not_swapped_for_openai(home, monkeypatch):
+    write(home / ".codex/config.toml", 'model_provider = "ollama"')
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+
+    [api] = find_runtime("codex", load_settings()).access.model_apis
+    assert (api.upstream, api.headers) == ("http://localhost:11434/v1", {})
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "content", "said"),
+    [
+        ("claude", ".claude/settings.json", {"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}, "Bedrock"),
+        ("codex", ".codex/config.toml", 'model_provider = "amazon-bedrock"', "base_url"),
+        ("gemini", ".gemini/settings.json", VERTEX, "Vertex"),
+    ],
+)
+def test_a_leftover_login_does_not_stand_in_for_a_cloud(home, name, file, content, said):
+    log_in(name, home, expires=time.time() + 7200)
+    write(home / file, content)
+    assert said in report(name).remedy
+
+
+def test_a_region_that_is_handed_on_is_no_secret(configure, monkeypatch):
+    configure('[runtimes.claude]\npass_env = ["AWS_REGION", "AWS_SESSION"]')
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    monkeypatch.setenv("AWS_SESSION", "dummy")
+    assert find_runtime("claude", load_settings()).secrets == ("dummy",)
+
+
 @pytest.mark.parametrize(
     ("seconds_left", "refused", "renews"),
     [(7200, False, False), (7200, True, True), (60, False, True)],
 )
-@pytest.mark.parametrize("name", ["claude", "codex"])
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
 async def test_a_login_is_renewed_only_when_due(
     home, installed, name, seconds_left, refused, renews
 ):

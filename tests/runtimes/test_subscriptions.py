@@ -5,20 +5,37 @@ import os
 import ssl
 import time
 from contextlib import suppress
+from itertools import product
 
 import anyio
 import pytest
 import trustme
 
 from h5i_tui import Conductor
-from h5i_tui.errors import TurnFailed
+from h5i_tui.control import steering
+from h5i_tui.errors import StepCancelled, TurnFailed
 from h5i_tui.settings.places import state_directory
 from tests.support.agents import Watched, offline, until
-from tests.support.logins import LOGIN_FILES, access_token, log_in
+from tests.support.logins import FIRST_REFRESH_TOKEN, LOGIN_FILES, access_token, log_in
 from tests.support.scripted_model import Handler, ScriptedModel, Step
 
-HOSTS = ("api.anthropic.com", "platform.claude.com", "chatgpt.com", "auth.openai.com")
-both = pytest.mark.parametrize("runtime", LOGIN_FILES)
+HOSTS = (
+    *("api.anthropic.com", "platform.claude.com", "chatgpt.com", "auth.openai.com"),
+    *("cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"),
+)
+ACCOUNT = dict.fromkeys(("workspace_backend_origin", "account_routing_override"), "NO_CONSTRAINT")
+ABOUT_THE_ACCOUNT = {
+    "/accounts/check": {"accounts": [{"id": "dummy", **ACCOUNT}]},
+    "/tokeninfo": {"expires_in": 3600, "scope": ""},
+    "/userinfo": {"email": "tester@example.org"},
+    ":loadCodeAssist": {"currentTier": {"id": "free-tier"}, "cloudaicompanionProject": "dummy"},
+}
+QUOTA_EXHAUSTED = {
+    "@type": "type.googleapis.com/google.rpc.ErrorInfo",
+    "domain": "cloudcode-pa.googleapis.com",
+    "reason": "QUOTA_EXHAUSTED",
+}
+both = pytest.mark.parametrize("runtime", ["claude", "codex"])
 
 
 def provider(home, *steps):
@@ -35,16 +52,19 @@ def provider(home, *steps):
             with suppress(OSError), tls.wrap_socket(self.connection, server_side=True) as secured:
                 Provider(secured, self.client_address, self.server)
 
+        def tell_about_account(self):
+            found = [facts for end, facts in ABOUT_THE_ACCOUNT.items() if self.path.endswith(end)]
+            if found:
+                self.body()
+                self.send(200, json.dumps(found[0]).encode())
+            return found
+
         def do_GET(self):
-            if not self.path.endswith("/accounts/check"):
-                return super().do_GET()
-            routing = ("workspace_backend_origin", "account_routing_override")
-            account = {"id": "dummy", **dict.fromkeys(routing, "NO_CONSTRAINT")}
-            return self.send(200, json.dumps({"accounts": [account]}).encode())
+            return self.tell_about_account() or super().do_GET()
 
         def do_POST(self):
-            if not self.path.endswith("/oauth/token"):
-                return super().do_POST()
+            if not self.path.endswith("/token"):
+                return self.tell_about_account() or super().do_POST()
             self.body()
             model.renewals += 1
             renewed = {
@@ -55,7 +75,7 @@ def provider(home, *steps):
             }
             return self.send(200, json.dumps(renewed).encode())
 
-    model = ScriptedModel(*steps, handler=Provider)
+    model = ScriptedModel(*steps, handler=Provider, chores=True)
     model.renewals = 0
     os.environ.update(
         HTTPS_PROXY=model.url, NODE_EXTRA_CA_CERTS=certificate, CODEX_CA_CERTIFICATE=certificate
@@ -64,7 +84,7 @@ def provider(home, *steps):
 
 
 def shell(runtime, command):
-    if runtime == "claude":
+    if runtime != "codex":
         return Step(shell=command)
     return Step(tool="exec", arguments=f"await tools.exec_command({json.dumps({'cmd': command})})")
 
@@ -74,8 +94,10 @@ async def ask(repo, runtime, **options):
         return await (await c.hire("a", runtime=runtime)).ask("How many?")
 
 
-@both
-@pytest.mark.parametrize("isolation", ["supervised", "process"])
+@pytest.mark.parametrize(
+    ("runtime", "isolation"),
+    [*product(["claude", "codex"], ["supervised", "process"]), ("gemini", "supervised")],
+)
 @offline
 async def test_an_expired_login_is_renewed_where_it_lives_and_only_lent(
     runtime, isolation, repo, home
@@ -87,12 +109,14 @@ async def test_an_expired_login_is_renewed_where_it_lives_and_only_lent(
 
     token = model.requests[0].headers["authorization"].removeprefix("Bearer ")
     assert model.renewals == 1
-    assert token in login.read_text() and "dummy-refresh-token-second" in login.read_text()
+    refresh_token = FIRST_REFRESH_TOKEN if runtime == "gemini" else "dummy-refresh-token-second"
+    assert token in login.read_text() and refresh_token in login.read_text()
 
     seen = Watched(repo, "r")
     shown = json.loads(seen.log("out").splitlines()[-1])
-    lent = shown.get("claudeAiOauth") or shown["tokens"]
-    assert lent.get("refreshToken", lent.get("refresh_token")) == ""
+    given = shown.get("claudeAiOauth") or shown.get("tokens") or shown
+    assert given.get("accessToken", given.get("access_token")) == "[redacted]"
+    assert not given.get("refreshToken") and not given.get("refresh_token")
     assert token not in seen.log()
     assert not list(state_directory().rglob(login.name))
     assert seen.state.spend.tokens == model.tokens
@@ -123,39 +147,61 @@ async def test_a_login_that_expires_in_mid_turn_is_renewed_and_a_revoked_one_fai
     assert model.renewals == 1
 
 
+def limit_reached(runtime, seconds):
+    """The provider's answer, and the earliest time that it could mean."""
+    resets = int(time.time()) + seconds
+    headers = {
+        "anthropic-ratelimit-unified-status": "rejected",
+        "anthropic-ratelimit-unified-reset": resets,
+        "anthropic-ratelimit-unified-representative-claim": "five_hour",
+        "x-codex-primary-used-percent": 100,
+        "x-codex-primary-reset-at": resets,
+    }
+    chatgpt = {"type": "usage_limit_reached", "resets_at": resets}
+    google = {"code": 429, "details": [QUOTA_EXHAUSTED, {"retryDelay": f"{seconds}s"}]}
+    error = {"claude": {}, "gemini": google}.get(runtime, chatgpt)
+    return Step(status=429, headers=headers, error=error), resets
+
+
 @both
 @offline
-async def test_a_usage_limit_is_waited_out_with_its_reset_time_shown(runtime, repo, home):
+async def test_a_usage_limit_is_waited_out(runtime, repo, home, no_pauses):
     log_in(runtime, home, expires=time.time() + 36_000)
-    seen, asked_at, resets = Watched(repo, "r"), [], []
+    times = []
 
-    def limit_reached(_):
-        resets.append(int(time.time()) + 5)
-        headers = {
-            "anthropic-ratelimit-unified-status": "rejected",
-            "anthropic-ratelimit-unified-reset": resets[0],
-            "anthropic-ratelimit-unified-representative-claim": "five_hour",
-            "x-codex-primary-used-percent": 100,
-            "x-codex-primary-reset-at": resets[0],
-        }
-        error = {"type": "usage_limit_reached", "resets_at": resets[0]}
-        return Step(status=429, headers=headers, error=error if runtime == "codex" else {})
+    def refuse(_):
+        step, resets = limit_reached(runtime, 2)
+        times.append(resets)
+        return step
 
     def answer(_):
-        asked_at.append(time.time())
+        times.append(time.time())
         return Step("1")
 
+    with provider(home, refuse, answer):
+        assert await ask(repo, runtime) == 1
+
+    assert times[1] >= times[0]
+    assert "usage limit is reached; waiting until" in Watched(repo, "r").log("info")
+
+
+@pytest.mark.parametrize("runtime", LOGIN_FILES)
+@offline
+async def test_a_usage_limit_shows_with_its_reset_time(runtime, repo, home):
+    log_in(runtime, home, expires=time.time() + 36_000)
+    seen, (refusal, resets) = Watched(repo, "r"), limit_reached(runtime, 3600)
+
     def waiting_steps():
-        return [step for step in seen.state.steps.values() if step.activity == "limited"]
+        steps = seen.state.steps.values() if seen.repository.run_tips() else ()
+        return [step for step in steps if step.activity == "limited"]
 
-    async def watch():
+    async def give_up():
         (step,) = await until(waiting_steps)
-        assert step.activity_moment >= resets[0]
+        assert resets <= step.activity_moment <= time.time() + 3600
+        await anyio.to_thread.run_sync(steering.cancel, seen.repository, "r", step.key)
 
-    with provider(home, limit_reached, answer):
-        async with Conductor(repo, "r") as c, anyio.create_task_group() as person:
-            person.start_soon(watch)
-            assert await (await c.hire("a", runtime=runtime)).ask("How many?") == 1
-
-    assert asked_at[0] >= resets[0]
-    assert "usage limit is reached; waiting until" in seen.log("info")
+    with provider(home, refusal):
+        async with anyio.create_task_group() as person:
+            person.start_soon(give_up)
+            with pytest.raises(StepCancelled):
+                await ask(repo, runtime)

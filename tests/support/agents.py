@@ -129,5 +129,5 @@ class Watched:
 async def until(condition):
     with anyio.fail_after(60):
         while not (found := condition()):
-            await anyio.sleep(0.05)
+            await anyio.sleep(0.02)
     return found

@@ -1,10 +1,16 @@
-"""Dummy subscription logins, saved as Claude Code and Codex save theirs."""
+"""Dummy subscription logins, saved as each agent saves its own."""
 
 import base64
 import json
 from uuid import uuid4
 
-LOGIN_FILES = {"claude": ".claude/.credentials.json", "codex": ".codex/auth.json"}
+LOGIN_FILES = {
+    "claude": ".claude/.credentials.json",
+    "codex": ".codex/auth.json",
+    "gemini": ".gemini/oauth_creds.json",
+    "opencode": ".local/share/opencode/auth.json",
+}
+FIRST_REFRESH_TOKEN = "dummy-refresh-token-first"
 
 
 def access_token(expires):
@@ -14,24 +20,33 @@ def access_token(expires):
 
 
 def log_in(runtime, home, *, expires):
-    access, refresh = access_token(expires), "dummy-refresh-token-first"
+    access, refresh, until = access_token(expires), FIRST_REFRESH_TOKEN, int(expires * 1000)
+    tokens = {"access_token": access, "refresh_token": refresh}
     login = {
-        "claudeAiOauth": {
-            "accessToken": access,
-            "refreshToken": refresh,
-            "expiresAt": int(expires * 1000),
-            "scopes": ["user:inference", "user:profile"],
-            "subscriptionType": "max",
-        }
-    }
-    if runtime == "codex":
-        tokens = {"id_token": access, "access_token": access, "refresh_token": refresh}
-        login = {
+        "claude": {
+            "claudeAiOauth": {
+                "accessToken": access,
+                "refreshToken": refresh,
+                "expiresAt": until,
+                "scopes": ["user:inference", "user:profile"],
+                "subscriptionType": "max",
+            }
+        },
+        "codex": {
             "auth_mode": "chatgpt",
-            "tokens": tokens | {"account_id": "dummy"},
+            "tokens": {**tokens, "id_token": access, "account_id": "dummy"},
             "last_refresh": "2020-01-01T00:00:00Z",
-        }
+        },
+        "gemini": {**tokens, "token_type": "Bearer", "expiry_date": until},
+        "opencode": {
+            "openai": {"type": "oauth", "access": access, "refresh": refresh, "expires": until}
+        },
+    }[runtime]
     path = home / LOGIN_FILES[runtime]
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(login))
+    if runtime == "gemini":
+        chosen = {"security": {"auth": {"selectedType": "oauth-personal"}}}
+        settings = {**chosen, "model": {"name": "gemini-2.5-pro"}}
+        path.with_name("settings.json").write_text(json.dumps(settings))
     return path

@@ -45,7 +45,7 @@ class Request:
     @property
     def tools(self):
         """The names of the tools on offer."""
-        offers = list(self.body.get("tools") or ())
+        offers = list(self.body.get("request", self.body).get("tools") or ())
         for item in self.body.get("input") or ():
             offers += item.get("tools", ()) if isinstance(item, dict) else ()
         offers += [
@@ -90,7 +90,8 @@ class ScriptedModel:
         return self.answers * TOKENS_PER_ANSWER
 
     def answer(self, request):
-        step = Step("A title") if self._chores and not request.tools else self._next_step(request)
+        is_chore = self._chores and not request.tools and "content-encoding" not in request.headers
+        step = Step("A title") if is_chore else self._next_step(request)
         if step.hold:
             self._held.append(step.hold)
             step.hold.wait()
@@ -132,8 +133,8 @@ class Handler(BaseHTTPRequestHandler):
         return self.send(200, stream, {"Content-Type": "text/event-stream", **step.headers})
 
     def body(self):
-        if "Content-Length" in self.headers:
-            return self.rfile.read(int(self.headers["Content-Length"]))
+        if "Transfer-Encoding" not in self.headers:
+            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
         chunks = []
         while size := int(self.rfile.readline(), 16):
             chunks.append(self.rfile.read(size + 2)[:-2])

@@ -25,7 +25,8 @@ def api_for(path):
 def error_body(step):
     kind = ERROR_TYPES.get(step.status, "invalid_request_error")
     message = step.text or f"scripted {step.status}"
-    return {"type": "error", "error": {"type": kind, "message": message, **step.error}}
+    error = {"type": kind, "message": message, **step.error}
+    return {"type": "error", "error": error}
 
 
 def _new_id(prefix):
@@ -150,7 +151,7 @@ def gemini(request, step):
         parts.append({"functionCall": {"name": call[0], "args": call[1]}})
     whole = {
         "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
-        "modelVersion": request.path.partition(":")[0].rpartition("/")[2],
+        "modelVersion": request.body.get("model") or request.path.split(":")[0].split("/")[-1],
         "usageMetadata": {
             "promptTokenCount": INPUT,
             "cachedContentTokenCount": CACHE_READ,
@@ -158,4 +159,6 @@ def gemini(request, step):
             "totalTokenCount": TOKENS_PER_ANSWER,
         },
     }
+    if "request" in request.body:  # Code Assist, which serves Google logins, wraps both ways.
+        whole = {"response": whole}
     return whole, [whole]

@@ -26,9 +26,9 @@ def library(calls):
         return "x" * 50_000 if query == "everything" else f"An article on {query}."
 
     @server.tool()
-    def variable(name: str) -> str:
-        """Read an environment variable."""
-        return os.environ.get(name, "unset")
+    def variables(names: list[str]) -> str:
+        """Read environment variables."""
+        return " ".join(os.environ.get(name, "unset") for name in names)
 
     @server.tool()
     async def hang() -> str:
@@ -63,13 +63,19 @@ def writer(url, calls):
             task = TaskUpdater(event_queue, context.task_id, context.context_id)
             if request == "impossible":
                 return await task.failed(new_text_message("Out of ink."))
+            if request == "vague":
+                return await task.requires_input(new_text_message("About what?"))
+            if request == "endless":
+                await task.start_work()
+                await anyio.sleep_forever()
             await task.add_artifact(
                 [new_text_part(f"A draft of {request}."), new_data_part({"tone": "dry"})]
             )
             return await task.complete()
 
         async def cancel(self, context, event_queue):
-            raise NotImplementedError
+            calls.append("(cancelled)")
+            await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
 
     card = AgentCard(
         name="writer",
@@ -94,6 +100,13 @@ class Served:
         self.url = url
         self.calls = []
         self.keys = set()
+        self.requests = 0
+
+    def afresh(self):
+        self.calls.clear()
+        self.keys.clear()
+        self.requests = 0
+        return self
 
 
 @contextmanager
@@ -104,6 +117,7 @@ def serving(make_app):
         inner = make_app(served)
 
         async def app(scope, receive, send):
+            served.requests += scope["type"] == "http"
             if key := dict(scope.get("headers", ())).get(b"authorization"):
                 served.keys.add(key.decode())
             await inner(scope, receive, send)

@@ -1,0 +1,83 @@
+"""A small ACP agent, for what the real ones do not show. A word in its prompt says how it behaves.
+
+Its one argument is the version of the protocol that it claims.
+"""
+
+import json
+import os
+import sys
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+ERROR_CODES = {"quota": -32003, "overloaded": -32004}
+
+
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def update(kind, **fields):
+    params = {"sessionId": "s", "update": {"sessionUpdate": kind, **fields}}
+    send(method="session/update", params=params)
+
+
+def say(text, **fields):
+    update("agent_message_chunk", content={"type": "text", "text": text}, **fields)
+
+
+def ask_the_model():
+    from urllib.request import HTTPError, urlopen
+
+    url = f"{os.environ['OPENAI_BASE_URL']}/chat/completions"
+    try:
+        with urlopen(url, b'{"model": "gpt-4o"}') as response:
+            return json.load(response)["choices"][0]["message"]["content"]
+    except HTTPError as error:
+        return f"Sorry: {json.load(error)['error']['message']}"
+
+
+def ask_permission():
+    options = [{"optionId": kind, "kind": kind} for kind in ("allow_always", "reject_always")]
+    params = {"toolCall": {"toolCallId": "t", "title": "Dig"}, "options": options}
+    send(id="p", method="session/request_permission", params=params)
+    answer = next(message for message in map(json.loads, sys.stdin) if message.get("id") == "p")
+    return answer["result"]["outcome"]
+
+
+def answer(prompt):
+    word, failed_before = prompt.split()[-1], Path.home() / "failed"
+    if word in ERROR_CODES and not failed_before.exists():
+        failed_before.touch()
+        return {"error": {"code": ERROR_CODES[word], "message": word}}
+    if word == "model":
+        say(ask_the_model())
+    elif word == "title":
+        say(ask_the_model())
+        ask_the_model()
+    elif word == "permission":
+        say(json.dumps(ask_permission()))
+    elif word == "notice":
+        update("notice", severity="error", title="The model is retired.")
+    elif word == "twice":
+        say("Let me think.", messageId="1")
+        say("Done.", messageId="2")
+    elif word != "silence":
+        say(prompt)
+    return {"result": {"stopReason": "end_turn"}}
+
+
+def quota():
+    resets_at = datetime.fromtimestamp(time.time() + 0.3, UTC).isoformat()
+    meter = {"meterId": "hours", "usedPercent": 100, "resetsAt": resets_at}
+    return {"pools": [{"poolId": "plan", "meters": [meter]}]}
+
+
+if __name__ == "__main__":
+    for request in map(json.loads, sys.stdin):
+        if request["method"] == "session/prompt":
+            send(id=request["id"], **answer(request["params"]["prompt"][-1]["text"]))
+        elif "id" in request:
+            hello = {"protocolVersion": int(sys.argv[1]), "agentCapabilities": {"quota": {}}}
+            results = {"initialize": hello, "session/new": {"sessionId": "s"}}
+            send(id=request["id"], result=results.get(request["method"]) or quota())
