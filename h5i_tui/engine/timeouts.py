@@ -5,6 +5,8 @@ has no public way to find a task's timers. Where `_timers_of` finds none, the re
 """
 
 import asyncio
+import inspect
+from collections.abc import Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,6 +15,9 @@ from h5i_tui.model.steps import Step
 
 _SLACK_SECONDS = 0.05
 """A step's start is recorded a moment after the timer around it is set."""
+_GATHER = "gather.<locals>._done_callback"
+_OLD_WAIT_FOR = "_release_waiter"
+"""Before Python 3.12, `wait_for` has its timer and its task each call this on one future."""
 
 
 class Timeouts:
@@ -45,17 +50,35 @@ def fire(timer: Any) -> None:
         timer.cancel()
 
 
-def _timers_of(task: Any) -> list[asyncio.TimerHandle]:
-    """Those of `asyncio.timeout` and `wait_for` that would cancel this very task."""
-    # Before Python 3.12, `wait_for` gives its timer and the task's callback one future to resolve.
-    waiters = [getattr(callback, "args", None) for callback, _ in task._callbacks or ()]
-    return [
-        timer
-        for timer in getattr(task.get_loop(), "_scheduled", ())
-        if (timer._args and timer._args in waiters) or _is_timeout_of(timer._callback, task)
-    ]
+def _timers_of(task: asyncio.Task[Any]) -> list[asyncio.TimerHandle]:
+    """Those of `asyncio.timeout` and `wait_for` that would cancel the task."""
+    scheduled = getattr(task.get_loop(), "_scheduled", ())
+    targets = [(timer, target) for timer in scheduled if (target := _target(timer))]
+    cancellers = set(_cancellers(task)) if targets else set()
+    return [timer for timer, target in targets if target in cancellers]
 
 
-def _is_timeout_of(callback: Any, task: Any) -> bool:
-    owner: Any = getattr(callback, "__self__", None)
-    return type(owner) is asyncio.Timeout and vars(owner).get("_task") is task
+def _target(timer: Any) -> object:
+    owner = getattr(timer._callback, "__self__", None)
+    if isinstance(owner, asyncio.Timeout):
+        return vars(owner).get("_task")
+    return timer._args[0] if _name(timer._callback) == _OLD_WAIT_FOR else None
+
+
+def _cancellers(future: Any) -> Iterator[object]:
+    """The future, and all that waits for it and passes a cancellation on to it."""
+    yield future
+    for callback, _ in future._callbacks or ():
+        owner = getattr(callback, "__self__", None)
+        if isinstance(owner, asyncio.Task):
+            yield from _cancellers(owner)
+        elif isinstance(owner, asyncio.TaskGroup):
+            yield from _cancellers(vars(owner)["_parent_task"])
+        elif _name(callback) == _GATHER:
+            yield from _cancellers(inspect.getclosurevars(callback).nonlocals["outer"])
+        elif _name(getattr(callback, "func", None)) == _OLD_WAIT_FOR:
+            yield from _cancellers(callback.args[0])
+
+
+def _name(function: object) -> str:
+    return getattr(function, "__qualname__", "")

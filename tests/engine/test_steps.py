@@ -8,6 +8,7 @@ import subprocess
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 
+import anyio
 import pytest
 from pydantic import BaseModel, ValidationError
 
@@ -397,9 +398,8 @@ async def test_waiting_for_one_timeout_does_not_set_off_another_on_a_resume(repo
         async with Conductor(repo, "r") as c:
 
             async def never_in_time():
-                with pytest.raises(TimeoutError):
-                    # Inside a gather, so that the resume has to wait for it.
-                    await asyncio.wait_for(asyncio.gather(c.step("a", lambda: slow(60))), 0.9)
+                with anyio.move_on_after(0.9):  # A kind that the resume has to wait for.
+                    await c.step("a", lambda: slow(60))
                 timed_out.set()
                 await c.step("a", lambda: None)
 
@@ -477,7 +477,16 @@ async def by_timeout(work, seconds):
         await work
 
 
-@pytest.mark.parametrize("limited", [by_wait_for, by_timeout])
+async def around_a_gather(work, seconds):
+    await asyncio.wait_for(asyncio.gather(work, slow(1e6)), seconds)
+
+
+async def around_a_task_group(work, seconds):
+    async with asyncio.timeout(seconds), asyncio.TaskGroup() as group:
+        group.create_task(asyncio.wait_for(work, 1e6))
+
+
+@pytest.mark.parametrize("limited", [by_wait_for, by_timeout, around_a_gather, around_a_task_group])
 async def test_a_resume_does_not_wait_out_a_timeout_again(repo, limited, pass_time):
     async def score():
         async with Conductor(repo, "r") as c:
@@ -489,6 +498,27 @@ async def test_a_resume_does_not_wait_out_a_timeout_again(repo, limited, pass_ti
             with pytest.raises(TimeoutError):
                 await limited(two_steps(), 3600)
             return await c.step("fallback", random.random)
+
+    assert await score() == await score()
+
+
+async def test_a_timeout_around_a_pattern_of_steps_replays_what_had_finished(repo, pass_time):
+    async def score():
+        finished = []
+        async with Conductor(repo, "r") as c:
+
+            async def branch(name, fn):
+                finished.append(await c.scope(name).step("quick", random.random))
+                await c.scope(name).step("slow", fn)
+
+            async def last():
+                await until(repo, "r", lambda run: len(run.running) == 3)
+                await pass_time(3601, then_hang=True)
+
+            branches = {"a": lambda: slow(1e6), "b": lambda: slow(1e6), "c": last}
+            with pytest.raises(TimeoutError):
+                await by_timeout(asyncio.gather(*map(branch, branches, branches.values())), 3600)
+            return finished, await c.step("after", random.random)
 
     assert await score() == await score()
 
