@@ -8,6 +8,7 @@ import pygit2
 
 from h5i_tui.errors import JournalError
 from h5i_tui.model import events
+from h5i_tui.model.codec import decode
 from h5i_tui.model.lineage import is_drivers
 from h5i_tui.model.names import H5I_LOG, JOURNAL_REFS
 from h5i_tui.store.git import git
@@ -79,8 +80,8 @@ def take(repository: Repository, run: str, ref: str, fetched: str, *, source: st
         try:
             new = files_only_in(opened, fetched, local)
             ours = files_only_in(opened, local, fetched) if local else []
-            is_ours = ref.startswith(JOURNAL_REFS) and H5I_LOG not in _tree(opened, fetched)
-            taken = _check_journal(repository, run, new, local) if is_ours else Taken()
+            is_our_format = ref.startswith(JOURNAL_REFS) and H5I_LOG not in _tree(opened, fetched)
+            taken = _check_journal(repository, run, new, local) if is_our_format else Taken()
         except Malformed as problem:
             raise JournalError(
                 f"{ref} on {source} was not taken: {problem}.",
@@ -90,7 +91,9 @@ def take(repository: Repository, run: str, ref: str, fetched: str, *, source: st
         taken = taken._replace(size=sum(file.size for file in new))
         if local and opened.descendant_of(local, fetched):
             return Taken()
-        was_rewritten = not is_ours and ref.startswith(JOURNAL_REFS)  # As h5i does with its file.
+        was_rewritten = not is_our_format and ref.startswith(
+            JOURNAL_REFS
+        )  # As h5i does with its file.
         if local is None or (opened.descendant_of(fetched, local) and (was_rewritten or not ours)):
             clear_stale_lock(repository, ref)
             git(repository.root, *DURABLE, "update-ref", ref, fetched, local or "")
@@ -159,7 +162,7 @@ def _events_in(
         raise Malformed(f"{file.path} does not hold the events that its name says")
     for offset, line in enumerate(lines):
         try:
-            event = events.decode(line)
+            event = decode(line)
         except ValueError:
             raise Malformed(f"{file.path}, line {offset + 1}, is not an event") from None
         in_place = (event.writer, event.seq) == (segment.writer, segment.first + offset)

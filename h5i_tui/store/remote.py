@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from shutil import which
 
 from h5i_tui.errors import BadInput, RemoteFailed, suggest
 from h5i_tui.model.names import JOURNAL_REFS, LOG_REFS, is_run_id
@@ -61,6 +62,10 @@ class Remote:
     def _is_plain(self) -> bool:
         return bool(re.fullmatch(r"[\w-]+", self.name))
 
+    @property
+    def _has_lfs_files(self) -> bool:
+        return any(self.repository.common_dir.glob("lfs/objects/*")) and bool(which("git-lfs"))
+
     def tracking(self, ref: str) -> str:
         """Where this clone keeps what it last saw of that ref there."""
         digest = hashlib.sha256(os.fsencode(self.name)).hexdigest()[:12]
@@ -90,6 +95,9 @@ class Remote:
 
     def push(self, tips: Mapping[str, str | None]) -> None:
         """Move each ref there forward to that commit, or delete it for None. Never by force."""
+        for ref, tip in tips.items():
+            if tip and ref.startswith(JOURNAL_REFS) and self._has_lfs_files:
+                self._git("lfs", "push", self.name, tip)  # As its pre-push hook would.
         self._git(
             *(("-c", f"remote.{self.name}.mirror=false") if self._is_plain else ()),
             *("push", "-q", "--no-follow-tags", "--no-verify", "--recurse-submodules=no"),

@@ -4,6 +4,8 @@ import threading
 import time
 from contextlib import suppress
 
+import pygit2
+
 from h5i_tui.errors import GitFailed
 from h5i_tui.store.logs import LogWriter, seal_logs
 from h5i_tui.store.refs import roll_up_packs
@@ -13,6 +15,7 @@ from h5i_tui.store.wal import CURRENT
 
 _EVENT_SECONDS = 0.8
 _LOG_SECONDS = 10.0
+_PASSING_TROUBLE = (GitFailed, OSError, pygit2.GitError)
 
 
 class Sealer:
@@ -38,7 +41,7 @@ class Sealer:
         if self._thread.is_alive():
             self._thread.join()
         # What cannot be sealed now stays in the write-ahead file, for the next writer.
-        with suppress(GitFailed, OSError):
+        with suppress(*_PASSING_TROUBLE):
             self.seal_everything()
             roll_up_packs(self._repository)
 
@@ -46,7 +49,7 @@ class Sealer:
         current = self._repository.run_directory(self._run) / CURRENT
         logs_due = time.monotonic() + _LOG_SECONDS
         while not self._stopping.wait(_EVENT_SECONDS):
-            with suppress(GitFailed, OSError):
+            with suppress(*_PASSING_TROUBLE):
                 if self._log.unsealed and time.monotonic() > logs_due:
                     self.seal_everything()
                     logs_due = time.monotonic() + _LOG_SECONDS

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from h5i_tui.errors import BadInput
-from h5i_tui.model.events import Command, RunCreated, decode, encode
+from h5i_tui.model.codec import decode, encode
+from h5i_tui.model.events import Command, RunCreated
 from h5i_tui.store.journal import Journal
 
 SomeCommand = TypeVar("SomeCommand", bound=Command)

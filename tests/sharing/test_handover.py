@@ -22,6 +22,7 @@ from h5i_tui.model.events import Commented
 from h5i_tui.store.logs import log_files
 from h5i_tui.store.remote import Remote
 from h5i_tui.store.repository import Repository
+from tests.support.programs import require
 from tests.support.repos import commit, git
 from tests.support.runs import send, state_of, until
 from tests.support.sharing import answer, pull, push, stop, waiting_at_gate
@@ -272,3 +273,14 @@ async def test_logs_that_a_push_left_out_are_not_sent_by_a_later_sync(repo, remo
 )
 def test_an_address_is_remembered_with_its_ssh_user_and_without_its_password(repo, address, shown):
     assert Remote.named(Repository.around(repo), address).shown == shown
+
+
+async def test_a_candidates_lfs_files_go_with_it(repo, remote):
+    require("git-lfs")
+    git(repo, "lfs", "install", "--local"), git(repo, "lfs", "track", "*.bin")
+    commit(repo, {})
+    git(repo, "remote", "set-url", "origin", remote.as_uri())
+    async with Conductor(repo, "r") as c:
+        await (await c.hire("a", command=["sh", "-c", "echo weights > a.bin"])).work("Train it")
+    push(repo)
+    assert [one.read_text() for one in remote.glob("lfs/objects/*/*/*")] == ["weights\n"]
