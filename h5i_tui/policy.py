@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from shlex import join
 from typing import Any
 
-from h5i_tui.model.format import inflect
+from h5i_tui.model.outcome import size
 from h5i_tui.model.records import Artifact, Run, Verdict, Verification
 
 __all__ = ["Policy", "first_that_passes", "tests_then_smallest_diff"]
@@ -23,7 +23,7 @@ def tests_then_smallest_diff(run: Run) -> Verdict:
     return first_that_passes(
         run,
         ordered,
-        {one.id: describe_size(one) for one in ordered},
+        {one.id: size(one) for one in ordered},
         method="rule:VerifierTestsPass,AppliesCleanly,SmallestDiff",
     )
 
@@ -67,12 +67,8 @@ def passed(check: Verification) -> bool:
     return check.applies_cleanly and check.tests_passed
 
 
-def describe_size(artifact: Artifact) -> str:
-    files = f"{artifact.files_changed} {inflect('file', artifact.files_changed)}"
-    return f"+{artifact.insertions} -{artifact.deletions} in {files}"
-
-
 def describe_result(check: Verification) -> str:
+    """For verdicts and prompts, which need the whole command and cause."""
     command = f"`{join(check.command)}`"
     if passed(check):
         return f"{command} passed"

@@ -1,15 +1,13 @@
 """The Conductor: all that a score can do with its run."""
 
-import inspect
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-import anyio
 import anyio.to_thread
 
 from h5i_tui import policy as policies
-from h5i_tui.engine import gates, landing, verifier
+from h5i_tui.engine import gates, judging, landing, verifier
 from h5i_tui.engine.agent import Agent
 from h5i_tui.engine.candidates import check_artifacts, patch
 from h5i_tui.engine.directions import directions_for
@@ -18,7 +16,6 @@ from h5i_tui.engine.hiring import Hiring
 from h5i_tui.engine.inputs import digest_inputs
 from h5i_tui.engine.options import check_options
 from h5i_tui.engine.preflight import check_readiness
-from h5i_tui.engine.results import Result
 from h5i_tui.engine.session import Session
 from h5i_tui.engine.steps import Request
 from h5i_tui.errors import BadInput
@@ -239,24 +236,7 @@ class Conductor(Durable):
 
     async def judge(self, policy: policies.Policy = policies.tests_then_smallest_diff) -> Verdict:
         """Record the verdict of a policy: any sync or async function from `Run` to `Verdict`."""
-        session = self._session
-        state = session.state
-
-        async def decide(_: str) -> Result:
-            decided = policy(session.state.run_record())
-            verdict = _checked_verdict(await decided if inspect.isawaitable(decided) else decided)
-            if verdict.selected_submission not in (None, *session.state.submissions):
-                raise BadInput(
-                    f"The policy selected {verdict.selected_submission!r}, which is no submission.",
-                    remedy="Select the id of one of run.submissions, or None.",
-                )
-            return Result(verdict.to_payload())
-
-        checks = {check.tree_oid: check for check in state.verifications.values()}
-        evidence = [checks.get(one.tree_oid, one).id for one in state.submissions.values()]
-        uses = tuple(state.produced_by[one] for one in evidence)
-        result = await session.steps.run(Request("judge", "judge", uses=uses), decide)
-        return Verdict.model_validate(result.value)
+        return await judging.judge(self._session, policy)
 
     async def gate(
         self,
@@ -330,6 +310,7 @@ class Conductor(Durable):
 
     async def diff(self, artifact: Artifact, *, since: Artifact | None = None) -> str:
         """The artifact as a patch against `since`, or against the run's base."""
+        check_artifacts(artifact, *([since] if since else []))
         session = self._session
         old = since.commit_oid if since else session.state.base
         return await anyio.to_thread.run_sync(patch, session.repository, old, artifact.commit_oid)
@@ -345,11 +326,3 @@ def _without_output(state: RunState) -> Run:
 def _with_output(run: Run, state: RunState) -> Run:
     checks = tuple(state.verifications.get(check.id, check) for check in run.verifications)
     return run.model_copy(update={"verifications": checks})
-
-
-def _checked_verdict(decided: object) -> Verdict:
-    if not isinstance(decided, Verdict | dict):
-        raise BadInput(
-            f"The policy returned a {type(decided).__name__}.", remedy="Return a Verdict."
-        )
-    return Verdict.model_validate(decided)

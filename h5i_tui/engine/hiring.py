@@ -1,3 +1,5 @@
+"""The terms on which an agent is hired."""
+
 from dataclasses import dataclass
 
 

@@ -6,12 +6,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
+from h5i_tui.model.outcome import size
 from h5i_tui.model.records import Artifact, Run, Verdict
 from h5i_tui.patterns.ballots import Aggregate, Ballot, mean_score_verdict, read_card
 from h5i_tui.patterns.publishing import topic
 from h5i_tui.patterns.quoting import quoted
 from h5i_tui.patterns.together import Failures, PatternMisuse, require_team, with_the_rest
-from h5i_tui.policy import describe_result, describe_size, newest_verifications
+from h5i_tui.policy import describe_result, newest_verifications
 
 if TYPE_CHECKING:
     from h5i_tui import Agent, Conductor
@@ -88,7 +89,7 @@ def render_evidence(run: Run) -> str:
     lines = ["Submissions:"]
     for one in run.submissions:
         origin = "written alone" if one.independent else "written after seeing others' work"
-        lines.append(f"- {one.id} by {one.owner_agent}: {describe_size(one)}, {origin}")
+        lines.append(f"- {one.id} by {one.owner_agent}: {size(one)}, {origin}")
     lines.append("Verifications:" if run.verifications else "No candidate has been tested.")
     for check in run.verifications:
         line = f"- {check.id} of {check.submission_id}: {describe_result(check)}"
