@@ -119,3 +119,13 @@ def test_the_command_line_runs_a_manifest_to_its_landing(manifest, project, conf
     assert (project / "answer.txt").read_text() == "42\n" and len(state.reviews) == 2
     assert {check.isolation for check in state.verifications.values()} == {"workspace"}
     assert "workspace" not in {seat.isolation_claim for seat in state.agents.values()}
+
+
+def test_the_manifest_in_the_manual_is_sound(manifest, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/from-h5i.md").read_text()
+    (tmp_path / "task.md").write_text("Fix the parser\n")
+
+    job = read_manifest(manifest(page.split("```toml")[1].split("```")[0], agents="")).job()
+
+    assert (job.rounds, job.landing) == (2, "gate")
+    assert [seat.runtime for seat in job.seats] == ["claude", "codex"]
