@@ -4,7 +4,6 @@ A place is one integer: the file's number in its high bits, and the byte offset 
 Files are read in blocks, each of which owns the lines that start in it.
 """
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from io import BytesIO
@@ -20,9 +19,10 @@ from h5i_tui.store.repository import Repository
 _FILE_SPAN = 1 << 40
 _BLOCK = 1 << 17
 _STAMP = 13
-_ERRORS = re.compile(
-    rb"\t(?:error|refused)\t|FAIL|ERROR|Error:|error(?::|\[)|Traceback \(most|panicked at"
-)
+_ERRORS = (
+    b"\terror\t", b"\trefused\t", b"FAIL", b"ERROR", b"Error:", b"error:", b"error[",
+    b"Traceback (most", b"panicked at",
+)  # fmt: skip
 
 
 class Entry(NamedTuple):
@@ -42,19 +42,12 @@ class LineFilter:
     def starts(self, block: bytes) -> list[int]:
         """The offsets of the lines that may match, found without parsing any."""
         if self.text and self.text.isascii():
-            hits = re.finditer(re.escape(self.text.encode()), block.lower())
-        elif self.errors:
-            hits = _ERRORS.finditer(block)
-        elif field := self.step or self.source:
-            hits = re.finditer(re.escape(f"\t{field}\t".encode()), block)
-        else:
-            return list(accumulate(map(len, BytesIO(block)), initial=0))[:-1]
-        starts, line_end = [], -1
-        for hit in hits:
-            if hit.start() > line_end:
-                starts.append(block.rfind(b"\n", 0, hit.start()) + 1)
-                line_end = block.find(b"\n", hit.start())
-        return starts
+            return _lines_with(block.lower(), self.text.encode())
+        if self.errors:  # Plain searches, one by one, are quicker than a pattern of them all.
+            return sorted({start for sign in _ERRORS for start in _lines_with(block, sign)})
+        if field := self.step or self.source:
+            return _lines_with(block, f"\t{field}\t".encode())
+        return list(accumulate(map(len, BytesIO(block)), initial=0))[:-1]
 
     def accepts(self, line: LogLine) -> bool:
         return (
@@ -78,15 +71,13 @@ class LogReader:
         files = self._files
         return (len(files) - 1) * _FILE_SPAN + files[-1][1] if files else 0
 
-    def refresh(self, *, new_files: bool = True) -> bool:
+    def refresh(self, *, new_files: bool = True) -> None:
         """Notice what was appended. Looking for `new_files` too costs about a millisecond."""
         known = [path for path, _ in self._files]
         paths = log_files(self._repository, self._run) if new_files else known
         if paths[: len(known)] != known:
             self._counts = {}
-        before = self._files
         self._files = tuple((path, size_of(path)) for path in paths)
-        return self._files != before
 
     def after(self, start: int, end: int, wanted: LineFilter) -> Iterator[Entry]:
         """The lines that start in [start, end), first to last."""
@@ -145,6 +136,15 @@ class LogReader:
             stop = data.index(b"\n", at) + 1
             if wanted.accepts(line := LogLine.parse(data[at:stop])):
                 yield Entry(first + at, first + stop, line)
+
+
+def _lines_with(block: bytes, sought: bytes) -> list[int]:
+    """The offset of each. The block ends with a whole line."""
+    starts, end = [], 0
+    while (hit := block.find(sought, end)) >= 0:
+        starts.append(block.rfind(b"\n", 0, hit) + 1)
+        end = block.index(b"\n", hit) + 1
+    return starts
 
 
 def _open(path: Path) -> BinaryIO:

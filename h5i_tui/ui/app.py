@@ -27,8 +27,10 @@ Result = TypeVar("Result")
 
 _VERBS = "verbs"
 _WARNING_SECONDS = 20
-_OBJECTS_PER_COLLECTION = 100_000
+OBJECTS_PER_COLLECTION = 100_000
 """At the default, the collector walks a long run's state again and again, and keys wait."""
+_THREAD_SLICE_SECONDS = 0.0005
+"""A key waits several times for a thread that is reading, each time for a whole slice."""
 
 
 class Cockpit(App[None]):
@@ -222,7 +224,8 @@ def open_cockpit(
             remedy="Over SSH, use `ssh -t`. In a script, use `status`, `list` or `--headless`.",
         )
     terminal.exit_when_it_dies()
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    sys.setswitchinterval(_THREAD_SLICE_SECONDS)
     app = Cockpit(
         repository, run, replay=replay, readonly=readonly, remote=remote, warnings=warnings
     )

@@ -206,8 +206,10 @@ class Feed:
         return time.monotonic() - began
 
     def _take(self, moment: Moment, asked: int, taken: threading.Event) -> None:
+        is_new = moment is not self.moment
         self.moment, self.loaded, self._answered = moment, True, asked
-        self._tell_watchers()
+        if is_new:
+            self._tell_watchers()
         taken.set()
 
     def _failed(self, error: Exception) -> None:

@@ -70,7 +70,7 @@ TOUR = [
     ("Replay: a tenth back", "<", "running"),
     (None, "R", "detach"),
     ("Runs", "i", "finished"),
-    ("the start form", "s", "none is set"),
+    ("the start form, with the defaults that it finds", "s", "none is set"),
     (None, ESC, "finished"),
     (None, "cj", "compare with"),
     ("Compare, with both diffs", "c", "notes_of_agent1"),
@@ -199,15 +199,25 @@ def _described(scale):
     return ", ".join(f"{number:,} {name}" for name, number in scale._asdict().items())
 
 
-def measure_idle(story):
-    with attached(story) as terminal:
-        process, seconds = psutil.Process(terminal.process.pid), 60  # Clocks move once a minute.
-        terminal.read_for(1.5)
-        process.cpu_percent()
-        terminal.send("")
-        terminal.read_for(seconds)
-        used = f"{process.cpu_percent():.2f}% of a core, {len(terminal.output) / seconds:.0f} B/s"
-    row("idle with a gate open, in the large run", used, "", "1%, 200 B/s")
+def measure_idle(small, large):
+    seconds = 60  # Clocks move once a minute.
+    with attached(small) as one, attached(large) as other:
+        other.read_for(3)
+        watched = {
+            name: (terminal, psutil.Process(terminal.process.pid))
+            for name, terminal in (("small", one), ("large", other))
+        }
+        for terminal, process in watched.values():
+            terminal.send("")
+            process.cpu_percent()
+        for _ in range(seconds // 2):
+            one.read_for(1)
+            other.read_for(1)
+        for name, (terminal, process) in watched.items():
+            used = (
+                f"{process.cpu_percent():.1f}% of a core, {len(terminal.output) / seconds:.0f} B/s"
+            )
+            row(f"idle with a gate open, in the {name} run", used, "", "1%, 200 B/s")
 
 
 def measure_busy_agents(story, bare):
@@ -289,7 +299,7 @@ def main(directory):
     (frame,) = first_frames(attach(ordinary), "11 steps")
     timed("first frame with an ordinary run", frame, bare.start, 3)
     measure_long_diff(one_long_file(directory / "diff", 20_000), bare)
-    measure_idle(large)
+    measure_idle(small, large)
     measure_busy_agents(large, bare)
     measure_marathon(marathon(directory / "marathon", 100_000, 200_000_000), bare)
 

@@ -11,12 +11,20 @@ import time
 from contextlib import asynccontextmanager
 
 from textual import events
+from textual.keys import _character_to_key
 from textual.widgets import OptionList
 
 from h5i_tui.control.runs import Repository
 from h5i_tui.ui.app import Cockpit
 
 PATIENCE = 30
+
+
+class LastingToasts(Cockpit):
+    """On a busy machine, one could otherwise be gone before the test has read it."""
+
+    def notify(self, message, **options):
+        super().notify(message, **options | {"timeout": 3600})
 
 
 class User:
@@ -39,13 +47,15 @@ class User:
         return found[0]
 
     async def settles(self):
-        """Wait until every thread worker is done and every feed has caught up with its journal."""
-        for _ in range(2):  # A worker's result may start another, or change the journal.
-            await self._until(self._workers_are_done, "the workers to finish")
-            for feed in self._feeds():
+        """Wait until the app has nothing left to do and every feed has caught up."""
+        while True:
+            await self._until(self._is_idle, "the app to be idle")
+            shown = {feed: feed.moment for feed in self._feeds()}
+            for feed in shown:
                 feed.refresh()
             await self._until(lambda: all(one.is_current for one in self._feeds()), "the feed")
-        await self.pilot.pause(0)
+            if self._is_idle() and all(feed.moment is shown[feed] for feed in shown):
+                return
 
     async def waits_for(self, wanted):
         """For some text to show, or for a function to return true."""
@@ -53,12 +63,11 @@ class User:
 
     async def presses(self, *keys):
         for key in keys:
-            self._send(key)
+            self.sends(key)
             await self.settles()
 
     async def types(self, text):
-        for character in text:
-            self._send(character)
+        self.sends(*text)
         await self.settles()
 
     async def pastes(self, text):
@@ -91,32 +100,37 @@ class User:
         await self.pilot.resize_terminal(width, height)
         await self.settles()
 
-    def _send(self, key):
-        from textual.keys import _character_to_key
-
-        single = len(key) == 1
-        event = events.Key(_character_to_key(key) if single else key, key if single else None)
-        self.app.post_message(event)
+    def sends(self, *keys):
+        """All at once, as they arrive over a slow link, and without waiting."""
+        for key in keys:
+            is_character = len(key) == 1
+            name = _character_to_key(key) if is_character else key
+            self.app.post_message(events.Key(name, key if is_character else None))
 
     def _feeds(self):
         return {screen.feed for screen in self.app.screen_stack if hasattr(screen, "feed")}
 
-    def _workers_are_done(self):
-        return all(worker.is_finished for worker in self.app.workers)
+    def _is_idle(self):
+        app, screen = self.app, self.app.screen
+        return (
+            all(worker.is_finished for worker in app.workers)
+            and not any(node.message_queue_size for node in (app, screen, *screen.walk_children()))
+            and not screen._callbacks  # Those that wait for the next frame.
+        )
 
     async def _until(self, condition, what):
         deadline = time.monotonic() + PATIENCE
         await self.pilot.pause(0)
         while not condition():
             assert time.monotonic() < deadline, f"Waited in vain for {what}:\n{self.screen}"
-            await self.pilot.pause(0.005)
+            await self.pilot.pause(0.002)
 
 
 @asynccontextmanager
 async def cockpit(repo, run=None, *, size=(120, 36), **options):
     """`repo` is a path, a Repository or None; `options` go to the Cockpit."""
     repository = repo if repo is None or isinstance(repo, Repository) else Repository.around(repo)
-    app = Cockpit(repository, run, **options)
+    app = LastingToasts(repository, run, **options)
     async with app.run_test(size=size, notifications=True) as pilot:
         user = User(pilot)
         await user.settles()

@@ -1,6 +1,6 @@
 """What the Run screen's panes share: a numbered frame, and a way to shrink when empty."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
@@ -62,7 +62,7 @@ class ListPane(Pane, LineView):
 
     def __init__(self, feed: Feed, *, id: str) -> None:
         super().__init__(feed, id=id)
-        self._rows: Sequence[Row] = ()
+        self._rows: list[Row] = []
 
     @property
     def selected(self) -> object:
@@ -83,7 +83,7 @@ class ListPane(Pane, LineView):
             self.frame(Text(self.empty * self.feed.loaded, look.MUTED), bare=True)
         self.show(len(self._rows))
 
-    def _take(self, rows: Sequence[Row]) -> None:
+    def _take(self, rows: list[Row]) -> None:
         """Once a person is on a subject, the cursor stays with it as rows come and go."""
         before, self._rows = self.selected, rows
         is_placed = self.cursor or self.has_focus
@@ -91,8 +91,10 @@ class ListPane(Pane, LineView):
             self.cursor = next((at for at, row in enumerate(rows) if row.subject == before), 0)
 
     def row(self, index: int, width: int) -> Text:
-        text = self._rows[index].text
-        return text if isinstance(text, Text) else text()
+        text, subject = self._rows[index]
+        if not isinstance(text, Text):
+            self._rows[index] = Row(text := text(), subject)
+        return text
 
     def line(self, y: int, width: int) -> tuple[Text, bool]:
         text, selected = super().line(y, width)

@@ -295,6 +295,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
 
     def action_play(self) -> None:
         self._scrubber.play()
+        self._draw_bars()
 
     # Steering
 

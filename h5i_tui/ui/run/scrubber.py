@@ -88,4 +88,3 @@ class Scrubber(Bar):
         if self._player:
             self._player.stop()
             self._player = None
-            self._feed.refresh()

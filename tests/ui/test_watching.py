@@ -150,3 +150,44 @@ async def test_a_conflict_is_unresolved_only_once_its_merge_has_ended(repo):
         assert "● open" in user.line_with("a.py") and not user.sees("unresolved")
         story.fails("merge#1", "Conflicts remain.")
         await user.waits_for("resolve ✗  unresolved")
+
+
+async def test_time_in_an_agents_queue_is_not_shown_as_work(repo):
+    story = Story(repo)
+    story.starts("review/a#1", "review", "a", "Review.")
+    story.starts("review/a#2", "review", "a")
+    story.finishes("review/a#1", {"reviewer": "a", "target": "b", "body": "OK"}, after=40)
+    story.add(events.TurnBegan(key="review/a#2", agent="a", prompt="Review."))
+    story.finishes("review/a#2", {"reviewer": "a", "target": "c", "body": "OK"}, after=20)
+    async with cockpit(repo, story.run, size=(80, 24)) as user:
+        assert re.search(r" 20s .* ·{20,}▆{10,}", user.line_with("review/a#2"))
+
+
+async def test_the_agents_pane_names_each_ones_step_or_why_it_failed(repo):
+    story = Story(repo)
+    for name in ("a", "b"):
+        story.hires(name)
+        story.starts(f"work/{name}#1", "work", name, "Work.")
+    story.fails("work/b#1", "API overloaded")
+    async with cockpit(repo, story.run, size=(80, 24)) as user:
+        assert "work/a#1" in user.line_with("● working")
+        assert "API overloaded" in user.line_with("✗ failed")
+
+
+async def test_enter_on_the_approvals_opens_a_gate_that_came_after_a_refusal(repo):
+    story = Story(repo)
+    story.starts("work/a#1", "work", "a")
+    story.add(events.HostRefused(key="work/a#1", agent="a", host="example.org:443"))
+    async with cockpit(repo, story.run) as user:
+        story.asks("Land it?")
+        await user.waits_for("Land it?")
+        await user.presses("4", "enter")
+        assert user.sees("Your answer")
+
+
+async def test_a_replay_plays_to_its_end_and_stops(repo):
+    story = Story(repo)
+    story.starts("one#1")
+    async with cockpit(repo, story.run, replay=True) as user:
+        await user.presses(",", "space")
+        await user.waits_for(lambda: user.sees("3/3") and user.sees("space play"))

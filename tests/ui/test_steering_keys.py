@@ -66,8 +66,11 @@ async def test_cancel_names_the_turn_and_enter_alone_declines(repo):
     async with cockpit(repo, story.run) as user:
         await user.presses("ctrl+d", "enter")
         assert story.state.commands == []
-        await user.presses("ctrl+d")
-        await user.chooses("Cancel work/mira#2")
+        await user.presses("ctrl+d", "down")
+        user.sends("enter")
+        await user.waits_for(lambda: story.state.commands)
+        story.fails("work/mira#2", "It was cancelled.")
+        await user.waits_for("1 failed")
     assert [command.key for command in story.state.commands] == ["work/mira#2"]
 
 

@@ -44,20 +44,23 @@ async def test_no_stray_key_paste_click_or_held_enter_answers(story):
     assert story.state.gates["gate#1"].state == "open"
 
 
-async def test_comments_on_lines_survive_leaving_and_go_into_the_note(story):
+async def test_comments_on_lines_outlive_the_cockpit_and_go_into_the_note(story, home):
     async with cockpit(story.repo, "fix-auth") as user:
         await user.presses("a", "d", "slash")
         await user.types("time.time")
         await user.presses("enter", "c")
         await user.types("Use [monotonic]")
-        await user.presses("enter", "escape", "a")
+        await user.presses("enter")
+
+    async with cockpit(story.repo, "fix-auth") as user:
+        await user.presses("a")
         assert user.sees("┃ Use [monotonic]") and user.sees("Reject with 1 comment")
 
         await user.chooses("Reject with a note")
         await user.pastes("OK, but do not merge\rNot yet")
         await user.presses("enter")
 
-    assert not answer_of(story).approved
+    assert not answer_of(story).approved and not list(home.rglob("drafts/*"))
     assert answer_of(story).note == (
         "OK, but do not merge\nNot yet\n\napi/session.py:10\n"
         "> return token.issued + EXPIRY > time.time()\nUse [monotonic]"
