@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from h5i_tui.errors import BadInput
 from h5i_tui.model.records import ApplyResult
+from h5i_tui.store.branches import check_branch_name
 from h5i_tui.store.git import git
 from h5i_tui.store.repository import Repository
 
@@ -12,10 +13,7 @@ def require_free_branch(
     repository: Repository, branch: str, landed: Sequence[ApplyResult] = ()
 ) -> None:
     """A new one, or one on which the run has `landed` work before."""
-    ref = f"refs/heads/{branch}"
-    normal = git(repository.root, "check-ref-format", "--normalize", ref, ok=(0, 1))
-    if normal != ref or branch.startswith("-") or branch in ("HEAD", "@"):
-        raise BadInput(f"{branch!r} cannot name a branch.", remedy="Use a name such as fix-auth.")
+    check_branch_name(repository.root, branch)
     if any(branch == one.branch for one in landed):
         return
     top = f"refs/heads/{branch.partition('/')[0]}"

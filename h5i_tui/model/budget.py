@@ -9,7 +9,7 @@ Measure = Literal[
 ]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 
-_Count = Annotated[int, Field(ge=0)] | None
+_Count = Annotated[int, Field(ge=0, lt=2**63)] | None
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)] | None
 
 

@@ -55,7 +55,7 @@ def count(number: float) -> str:
     """950, 9.5k, 410k, 1.2M."""
     for unit, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
         if number >= size * 0.9995:
-            scaled = number / size
+            scaled = min(number, 1e18) / size  # A sum of reports may be too large for a float.
             return f"{scaled:.{1 if scaled < 10 else 0}f}".removesuffix(".0") + unit
     return f"{number:.0f}"
 

@@ -112,6 +112,7 @@ class RunSummary(NamedTuple):
     def as_json(self) -> dict[str, object]:
         fields = {name: value for name, value in self._asdict().items() if name != "session"}
         return fields | {
+            "root": self.root.encode(errors="replace").decode(),  # JSON holds only Unicode.
             "needs_person": self.needs_person,
             "gates": [gate.as_json() for gate in self.gates],
             "spend": self.spend.as_json(),

@@ -12,7 +12,7 @@ _ENV_LINE = re.compile(
     r"""^[ \t]*(?:export +)?([\w.]+) *= *(?:"([^"]*)"|'([^']*)'|(.*?)(?: +#.*)?$)""", re.MULTILINE
 )
 _RANDOM = re.compile(r"(?<![^\W_])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16}")
-_URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
+_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 _SECRET_NAME = re.compile(
     r"(^|_)(API_?KEY|ACCESS_KEY|PRIVATE_KEY|TOKEN|SECRET|PASS|PASSWORD|PASSWD|CREDENTIALS?)($|_)"
 )
@@ -20,13 +20,14 @@ _POINTER_NAME = re.compile(r"_(FILE|PATH|DIR|URL|NAME)$")
 
 
 def secrets_in(environment: Mapping[str, str]) -> list[str]:
-    return [
+    named = [
         value
         for name, value in environment.items()
         if (_SECRET_NAME.search(name.upper()) or _is_other_key(name, value))
         and not _POINTER_NAME.search(name.upper())
         and not value.startswith(("/", "~"))
     ]
+    return named + _URL_PASSWORD.findall("\n".join(environment.values()))
 
 
 def _is_other_key(name: str, value: str) -> bool:
@@ -42,7 +43,7 @@ def secrets_in_env_file(text: str) -> list[str]:
     """Values that are named or look like credentials. A region or a model's name is neither."""
     values = variables_in_env_file(text)
     unguessable = [value for value in values.values() if _RANDOM.search(value)]
-    return [*secrets_in(values), *unguessable, *_URL_PASSWORD.findall(text)]
+    return [*secrets_in(values), *unguessable]
 
 
 class Secrets:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from h5i_tui.model.budget import Budget
 from h5i_tui.settings.files import read_optional_toml
@@ -14,15 +14,16 @@ from h5i_tui.settings.section import Section
 from h5i_tui.settings.sharing import SharingSettings
 
 _Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_Tokens = Annotated[int, Field(gt=0, lt=2**63)]
 
 
 class Ceilings(Budget, frozen=True):
     """The most that any run may ask for. Forgetting to set these must not cost a fortune."""
 
-    tokens: PositiveInt | None = 50_000_000
+    tokens: _Tokens | None = 50_000_000
     cost_usd: _Positive | None = 25.0
     seconds: _Positive | None = 8 * 3600.0
-    daily_tokens: PositiveInt | None = None
+    daily_tokens: _Tokens | None = None
     """For this person, across all their runs and repositories, per local calendar day."""
 
 

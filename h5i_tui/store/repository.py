@@ -16,6 +16,9 @@ from h5i_tui.store.git import git
 
 _UNSUPPORTED = {"objectformat": "SHA-256 object ids", "refstorage": "reftable refs"}
 
+# Older partial clones carry this mark. They differ in no other way from the newer ones.
+pygit2.option(pygit2.enums.Option.SET_EXTENSIONS, ["partialclone"], 1)
+
 
 @dataclass(frozen=True)
 class Repository:
@@ -27,13 +30,13 @@ class Repository:
     def around(cls, directory: str | Path = ".") -> "Repository":
         place = Path(directory).resolve()
         try:
-            found = pygit2.discover_repository(place) if place.is_dir() else None
-            if found is None:
+            if not (place.is_dir() and pygit2.discover_repository(place)):
                 raise BadInput(
                     f"{place} is not inside a git repository.",
                     remedy="Change to your project, name it with --repo, or run `git init` here.",
                 )
-            opened = pygit2.Repository(found)
+            # From the place, not from what was found: only a `.git` file says where its tree is.
+            opened = pygit2.Repository(place)
         except pygit2.GitError as error:
             raise _cannot_open(place, str(error)) from None
         for extension in _UNSUPPORTED:
@@ -43,7 +46,9 @@ class Repository:
         git_dir = Path(opened.path)
         link = git_dir / "commondir"
         common_dir = git_dir / link.read_text().strip() if link.exists() else git_dir
-        return cls(Path(opened.workdir or git_dir).resolve(), common_dir.resolve())
+        # Inside a separate git directory, libgit2 takes the folder around it for a working tree.
+        has_tree = opened.workdir and Path(opened.workdir, ".git").exists()
+        return cls(Path(opened.workdir if has_tree else git_dir).resolve(), common_dir.resolve())
 
     def open(self) -> pygit2.Repository:
         """A handle for one job. A kept one would hold on to every pack that it ever saw."""
@@ -78,7 +83,9 @@ class Repository:
 
     def person(self) -> str:
         """Who is at the keyboard, for the record."""
-        return git(self.root, "config", "user.name", ok=(0, 1)) or getpass.getuser()
+        with suppress(KeyError, OSError):  # A container's user may have no name at all.
+            return git(self.root, "config", "user.name", ok=(0, 1)) or getpass.getuser()
+        return f"user {os.getuid()}"
 
     @property
     def local_state(self) -> Path:

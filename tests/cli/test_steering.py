@@ -90,6 +90,7 @@ def test_bad_values_change_nothing(cli):
         (lambda: steering.cancel(here, "job", "one#2"), "Did you mean 'one#1'"),
         (lambda: steering.retry(here, "job", "one#1"), "only a failed step"),
         (lambda: steering.set_budget(here, "job", {"cost_usd": float("nan")}), "finite"),
+        (lambda: steering.set_budget(here, "job", {"tokens": 10**400}), "cannot be the limit"),
         (lambda: steering.set_budget(here, "job", {"tokens": 5}), "has finished"),
         (lambda: steering.amend(here, "job", "More"), "no job"),
         (lambda: steering.allow_host(here, "job", "https://example.org/x"), "not a host"),

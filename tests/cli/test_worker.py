@@ -6,6 +6,8 @@ import signal
 import subprocess
 import sys
 
+import pytest
+
 from h5i_tui.control.listing import list_runs
 from h5i_tui.control.runs import Repository, open_run
 from h5i_tui.control.start import recipe_to_resume
@@ -15,6 +17,7 @@ from tests.support.repos import git
 COUNTED = "lambda: open(sys.argv[1], 'a').write('x')"
 
 
+@pytest.mark.usefixtures("real_workers")
 def test_the_same_command_resumes_after_a_kill_and_the_loss_is_reported_once(
     cli, configure, tmp_path
 ):
@@ -39,6 +42,7 @@ def test_the_same_command_resumes_after_a_kill_and_the_loss_is_reported_once(
     assert [notice["event"] for notice in told].count("lost") == 1
 
 
+@pytest.mark.usefixtures("real_workers")
 def test_a_hang_up_leaves_the_run_going_and_ctrl_c_stops_it(cli):
     score = cli.score("await c.gate('Go on?')")
     terminal = cli.start("run", score)
@@ -57,6 +61,7 @@ def test_a_hang_up_leaves_the_run_going_and_ctrl_c_stops_it(cli):
     assert (state.ended.outcome, state.gates["gate#1"].state) == ("stopped", "open")
 
 
+@pytest.mark.usefixtures("real_workers")
 def test_a_score_gets_its_arguments_and_its_prints_reach_the_terminal_and_the_log(cli, tmp_path):
     score = cli.score("print('got', sys.argv[1:], '\\x1b[2J')")
     score.write_text(f"print('before')\n{score.read_text()}print('after')\n")
@@ -72,6 +77,7 @@ def test_a_score_gets_its_arguments_and_its_prints_reach_the_terminal_and_the_lo
     assert list(cli.repository.run_tips()) == ["other"]
 
 
+@pytest.mark.usefixtures("real_workers")
 def test_a_bug_in_a_score_fails_the_run_with_its_traceback_in_the_log(cli):
     done = cli("run", cli.score("{}['missing']"), status=1)
 
@@ -145,6 +151,7 @@ def test_a_closed_pipe_is_no_error(cli):
     assert (first["kind"], reader.stderr.read(), reader.wait()) == ("run.created", b"", 0)
 
 
+@pytest.mark.usefixtures("real_workers")
 def test_sigterm_stops_a_worker_in_order(cli):
     cli("run", cli.score("await c.gate('Go on?')"), "--detach")
     os.kill(cli.at_gate("job").worker.pid, signal.SIGTERM)

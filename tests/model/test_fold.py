@@ -2,9 +2,8 @@
 
 import asyncio
 import random
-import tempfile
 from contextlib import suppress
-from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from hypothesis import given, settings
@@ -50,10 +49,15 @@ async def play(c, plan, label):
     return None
 
 
+@pytest.fixture(scope="module")
+def shared_repo(tmp_path_factory):
+    return make_repo(tmp_path_factory.mktemp("fold") / "repo", {})
+
+
 @settings(max_examples=25)
 @given(plans)
-def test_any_prefix_folds_to_the_state_seen_live_and_a_resume_gives_the_same(plan):
-    seen = {}
+def test_any_prefix_folds_to_the_state_seen_live_and_a_resume_gives_the_same(shared_repo, plan):
+    seen, run = {}, f"r-{uuid4().hex}"
     append = Journal.append
 
     def append_and_look(journal, event, **options):
@@ -61,16 +65,15 @@ def test_any_prefix_folds_to_the_state_seen_live_and_a_resume_gives_the_same(pla
         seen[journal.state.length] = journal.state.copy()
         return written
 
-    async def score(repo):
-        async with Conductor(repo, "r") as c:
+    async def score():
+        async with Conductor(shared_repo, run) as c:
             return await play(c, ("chain", [plan, "value"]), "s")
 
-    with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Journal, "append", append_and_look)
         patch.setattr(timeline, "_FIRST_SPACING", 3)
-        repo = make_repo(Path(scratch) / "repo", {})
-        assert asyncio.run(score(repo)) == asyncio.run(score(repo))
-        with Journal.open(Repository.around(repo), "r", seekable=True) as read:
+        assert asyncio.run(score()) == asyncio.run(score())
+        with Journal.open(Repository.around(shared_repo), run, seekable=True) as read:
             assert {length: read.timeline.state_at(length) for length in seen} == seen
             assert len(seen) == len(read.timeline)
 

@@ -25,3 +25,8 @@ def test_a_variable_that_only_names_or_points_is_no_credential():
         "SIGNING_KEY": "dummy-0123456789",
     }
     assert secrets_in(environment) == ["dummy-0123456789"]
+
+
+def test_the_password_in_a_url_of_the_environment_is_known():
+    environment = {"DATABASE_URL": "postgres://app:made-up-4711@db/app", "HOME_URL": "https://a.b"}
+    assert secrets_in(environment) == ["made-up-4711"]

@@ -1,6 +1,7 @@
 """The journal on disk: nothing that was acknowledged is lost, whatever goes wrong around it."""
 
 import json
+import multiprocessing
 import os
 import shutil
 import subprocess
@@ -77,26 +78,24 @@ async def test_a_seal_that_was_killed_half_way_is_read_and_then_finished(repo, j
     assert notes(repo) == ["moved aside", "after"]
 
 
-APPEND = """
-import sys
-from h5i_tui.model.events import Noted
-from h5i_tui.store.journal import Journal
-from h5i_tui.store.repository import Repository
-journal = Journal.open(Repository.around("."), "r")
-for number in range(40):
-    journal.append(Noted(text=f"{sys.argv[1]}-{number}"))
-    if number % 10 == int(sys.argv[1]):
-        journal.seal()
-"""
+def append_and_seal(repo, writer):
+    journal = Journal.open(Repository.around(repo), "r")
+    for number in range(40):
+        journal.append(Noted(text=f"{writer}-{number}"))
+        if number % 10 == writer:
+            journal.seal()
 
 
 async def test_eight_processes_append_and_seal_at_once_while_a_reader_follows(repo, journal):
-    writers = [subprocess.Popen([sys.executable, "-c", APPEND, str(n)], cwd=repo) for n in range(8)]
-    while any(writer.poll() is None for writer in writers):
+    fork = multiprocessing.get_context("fork")
+    writers = [fork.Process(target=append_and_seal, args=(repo, n)) for n in range(8)]
+    for writer in writers:
+        writer.start()
+    while any(writer.is_alive() for writer in writers):
         journal.refresh()
         os.sched_yield()
     journal.refresh()
-    assert [writer.returncode for writer in writers] == [0] * 8
+    assert [writer.exitcode for writer in writers] == [0] * 8
     assert sorted(notes(repo)) == sorted(f"{n}-{i}" for n in range(8) for i in range(40))
     assert (journal.damage, journal.state) == ([], state_of(repo, "r"))
 
@@ -246,3 +245,16 @@ def test_a_reftable_repository_is_named_as_such(repo):
     git(repo, "config", "extensions.refstorage", "reftable")
     with pytest.raises(BadInput, match="uses reftable"):
         Repository.around(repo)
+
+
+def test_a_clone_with_a_separate_git_directory_has_its_own_tree_as_root(repo, tmp_path):
+    git(tmp_path, "clone", "-q", "--separate-git-dir", "apart.git", str(repo), "tree")
+    apart = tmp_path / "apart.git"
+    assert Repository.around(tmp_path / "tree") == Repository(tmp_path / "tree", apart)
+    assert Repository.around(apart) == Repository(apart, apart)
+
+
+def test_a_partial_clone_made_by_an_older_git_opens(repo):
+    git(repo, "config", "core.repositoryformatversion", "1")
+    git(repo, "config", "extensions.partialClone", "origin")
+    assert Repository.around(repo).root == repo

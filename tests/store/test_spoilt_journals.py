@@ -1,4 +1,4 @@
-"""A fetched journal may hold anything. Each reading command shows what it can, and never crashes."""
+"""A fetched journal may hold anything. Each reader shows what it can, and never crashes."""
 
 import json
 import random
