@@ -27,6 +27,8 @@ _NO_QUESTIONS = {
 }
 _ONLY_THESE_REFS = ("--no-tags", "--prune", "--no-prune-tags", "--refmap=", "--no-write-fetch-head")
 _NO_SIDE_JOBS = ("--no-recurse-submodules", "--no-auto-gc", "--no-write-commit-graph")
+_ONLY_THERE = ("mirror=false", "fetch=^refs/h5i/*")
+"""After a push, git sets each local ref that a fetch rule names, even if that winds it back."""
 _LOGIN = re.compile(r"(?<=://)(?:(?<=http://)|(?<=https://)|(?=[^/]*:[^/]*@))[^/]*@")
 """Over HTTP a token may stand alone before the @. An SSH user's name is needed, and no secret."""
 
@@ -43,7 +45,7 @@ class Remote:
     def named(
         cls, repository: Repository, name: str | None, *, unattended: bool = False
     ) -> "Remote":
-        configured = git(repository.root, "remote").split()
+        configured = _configured(repository)
         name = name or (configured[0] if len(configured) == 1 else "origin")
         is_address = ":" in name or (repository.root / name).exists()
         if name.startswith("-") or not (name in configured or is_address):
@@ -59,17 +61,13 @@ class Remote:
         return _LOGIN.sub("", self.name)
 
     @property
-    def _is_plain(self) -> bool:
-        return bool(re.fullmatch(r"[\w-]+", self.name))
-
-    @property
     def _has_lfs_files(self) -> bool:
         return any(self.repository.common_dir.glob("lfs/objects/*")) and bool(which("git-lfs"))
 
     def tracking(self, ref: str) -> str:
         """Where this clone keeps what it last saw of that ref there."""
-        digest = hashlib.sha256(os.fsencode(self.name)).hexdigest()[:12]
-        key = self.name if self._is_plain else digest
+        is_plain = re.fullmatch(r"[\w-]+", self.name)
+        key = self.name if is_plain else hashlib.sha256(os.fsencode(self.name)).hexdigest()[:12]
         return f"refs/h5i/remotes/{key}/{ref.removeprefix('refs/h5i/')}"
 
     def runs(self) -> list[str]:
@@ -98,8 +96,9 @@ class Remote:
         for ref, tip in tips.items():
             if tip and ref.startswith(JOURNAL_REFS) and self._has_lfs_files:
                 self._git("lfs", "push", self.name, tip)  # As its pre-push hook would.
+        overrides = _ONLY_THERE if self.name in _configured(self.repository) else ()
         self._git(
-            *(("-c", f"remote.{self.name}.mirror=false") if self._is_plain else ()),
+            *(word for one in overrides for word in ("-c", f"remote.{self.name}.{one}")),
             *("push", "-q", "--no-follow-tags", "--no-verify", "--recurse-submodules=no"),
             *(self.name, *(f"{tip or ''}:{ref}" for ref, tip in tips.items())),
         )
@@ -141,3 +140,7 @@ class Remote:
                 "there. Nothing here is lost.",
             )
         return output
+
+
+def _configured(repository: Repository) -> list[str]:
+    return git(repository.root, "remote").split()

@@ -28,6 +28,8 @@ from tests.support.runs import send, state_of, until
 from tests.support.sharing import answer, pull, push, stop, waiting_at_gate
 from tests.support.sshd import sshd
 
+REF = "refs/h5i/team/r"
+
 
 async def team(clone):
     async with Conductor(clone, "r") as c:
@@ -284,3 +286,12 @@ async def test_a_candidates_lfs_files_go_with_it(repo, remote):
         await (await c.hire("a", command=["sh", "-c", "echo weights > a.bin"])).work("Train it")
     push(repo)
     assert [one.read_text() for one in remote.glob("lfs/objects/*/*/*")] == ["weights\n"]
+
+
+async def test_a_push_does_not_wind_back_what_is_sealed_meanwhile(repo, remote):
+    git(repo, "config", "--add", "remote.origin.fetch", "+refs/h5i/*:refs/h5i/*")
+    await stop(await waiting_at_gate(repo, gated))
+    there, earlier = Remote.named(Repository.around(repo), None), git(repo, "rev-parse", REF)
+    gates.comment(Repository.around(repo), "r", "Written while the push is under way")
+    there.push({REF: earlier})
+    assert len(list(state_of(repo, "r").commands_of(Commented))) == 1
