@@ -16,6 +16,7 @@ from h5i_tui.engine.hiring import Hiring
 from h5i_tui.engine.inputs import digest_inputs
 from h5i_tui.engine.options import check_options
 from h5i_tui.engine.preflight import check_readiness
+from h5i_tui.engine.results import Result
 from h5i_tui.engine.session import Session
 from h5i_tui.engine.steps import Request
 from h5i_tui.errors import BadInput
@@ -174,15 +175,11 @@ class Conductor(Durable):
         state = self._session.state
         uses = tuple(state.produced_by[one] for one in state.submissions)
 
-        async def snapshot(_: str) -> Run:
-            return _without_output(self._session.state).model_copy(
-                update={"phase": "sealed_submit"}
-            )
+        def snapshot(_: str) -> Result:
+            return Result(_without_output(self._session.state) | {"phase": "sealed_submit"})
 
-        frozen = await self._session.steps.perform(
-            Request("freeze", "freeze", uses=uses), Run, snapshot
-        )
-        return _with_output(frozen, self._session.state)
+        frozen = await self._session.steps.run(Request("freeze", "freeze", uses=uses), snapshot)
+        return _with_output(frozen.value, self._session.state)
 
     async def verify(
         self,
@@ -271,7 +268,7 @@ class Conductor(Durable):
 
     async def status(self) -> Run:
         seen = await self._observe("status", lambda: _without_output(self._session.state))
-        return _with_output(Run.model_validate(seen), self._session.state)
+        return _with_output(seen, self._session.state)
 
     async def compare(self) -> list[CompareRow]:
         rows = await self._observe("compare", lambda: self._session.state.compare_rows())
@@ -316,13 +313,12 @@ class Conductor(Durable):
         return await anyio.to_thread.run_sync(patch, session.repository, old, artifact.commit_oid)
 
 
-def _without_output(state: RunState) -> Run:
+def _without_output(state: RunState) -> dict[str, Any]:
     """The run as it is recorded. The tests' output is most of it, and is in the journal already."""
-    run = state.run_record()
-    checks = tuple(check.model_copy(update={"output": ""}) for check in run.verifications)
-    return run.model_copy(update={"verifications": checks})
+    outputs = {"verifications": {"__all__": {"output"}}}
+    return state.run_record().model_dump(mode="json", exclude=outputs)
 
 
-def _with_output(run: Run, state: RunState) -> Run:
-    checks = tuple(state.verifications.get(check.id, check) for check in run.verifications)
-    return run.model_copy(update={"verifications": checks})
+def _with_output(recorded: dict[str, Any], state: RunState) -> Run:
+    checks = [state.verifications.get(one["id"], one) for one in recorded.get("verifications", ())]
+    return Run.model_validate(recorded | {"verifications": checks})

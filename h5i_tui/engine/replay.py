@@ -29,7 +29,8 @@ class Replay:
         self._in_flight = in_flight
         self._ordered: dict[str | None, list[Step]] = defaultdict(list)
         state = session.state
-        self._timeouts = Timeouts() if any(step.dropped for step in state.steps.values()) else None
+        self._timeouts = Timeouts()
+        self._has_drops = any(step.dropped for step in state.steps.values())
         for step in () if session.is_errand else state.steps.values():
             parent = state.steps.get(step.parent or "")
             if not (step.optional or step.by) and (not parent or parent.op in _REPLAYING_PARENTS):
@@ -53,10 +54,10 @@ class Replay:
         if dry_run := self._session.directions.dry_run:
             dry_run.reused.append(recorded.key)
         is_ordered = not recorded.optional and recorded.parent in self._ordered
-        if self._timeouts:
+        if self._has_drops or recorded.dropped:
             self._timeouts.meet(recorded.started_at)
         if recorded.dropped:
-            if timer := self._timer_that_ended(recorded):
+            if timer := self._timeouts.that_ended(recorded, self._session_start(recorded)):
                 if is_ordered:
                     await order.turn_of(recorded.key)
                 fire(timer)
@@ -75,9 +76,6 @@ class Replay:
         if recorded.failure:
             return restore_failure(recorded.failure)
         return Result(recorded.result, recorded.typed)
-
-    def _timer_that_ended(self, step: Step) -> asyncio.TimerHandle | None:
-        return self._timeouts and self._timeouts.that_ended(step, self._session_start(step))
 
     def _session_start(self, step: Step) -> float:
         sessions = self._session.state.sessions

@@ -142,7 +142,6 @@ def candidate_events(number, base):
 async def many_candidates(watch, directory, count):
     repo = make_repo(directory / "repo", {"a.txt": "one\n"})
     base = git(repo, "rev-parse", "HEAD")
-    await watch.baseline(FSYNC, lambda: write_and_sync(directory / "plain", 1), 21)
     await watch.baseline(commit := "git commit", lambda: commit_nothing(repo), 5)
     async with Conductor(repo, "calls") as c:
         for number in range(min(count, 12)):
@@ -152,8 +151,10 @@ async def many_candidates(watch, directory, count):
                 for event in candidate_events(number, base):
                     journal.append(event, sync=False)
         await c.now()
+        whole, plain = (await c.status()).to_payload(), "writing them as JSON"
+        await watch.baseline(plain, lambda: write_and_sync(directory / "plain", whole), 5)
         for act in (c.status, c.compare, c.roster, c.freeze, c.judge):
-            await watch.call(act.__name__, FSYNC, act, 5)
+            await watch.call(act.__name__, plain, act, 5)
         await watch.call("gate, answered at once", commit, lambda: c.gate("Land it?"), 5)
 
 
@@ -165,7 +166,9 @@ def generate_project(repo, files):
         text = f"import os\n\n\ndef rate():\n    return {number}\n"
         stream.append(f"M 100644 inline {path}\ndata {len(text)}\n{text}")
     git(repo.parent, "init", "-q", "-b", "main", repo)
-    subprocess.run(["git", "fast-import", "--quiet"], input="".join(stream), text=True, cwd=repo)
+    subprocess.run(
+        ["git", "fast-import", "--quiet"], input="".join(stream), text=True, cwd=repo, check=True
+    )
     return paths
 
 

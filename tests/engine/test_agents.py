@@ -248,3 +248,12 @@ async def test_materials_can_be_read_outside_the_checkout(repo, hire):
         ours = await (await hire(c, "b", reads)).work("Copy it", materials=[theirs])
     assert git(repo, "show", f"{ours.commit_oid}:seen/lib/é") == "new"
     assert ours.files_changed == 1
+
+
+async def test_a_status_holds_the_tests_output_without_recording_it_again(repo):
+    for _ in ("live", "replayed"):
+        async with Conductor(repo, "r") as c:
+            await c.baseline(["cat", "README.md"])
+            for run in (await c.status(), await c.freeze()):
+                assert run.verifications[0].output == "A small project.\n"
+            assert str(await c.events()).count("A small project.") == 1
