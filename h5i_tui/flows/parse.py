@@ -16,7 +16,7 @@ MOST_REPORTED = 60
 
 _CODES = {"extra_forbidden": "unknown_key", "missing": "missing"}
 _SHAPELESS = frozenset(
-    {"spec_version", "name", "description", "pattern", "budgets"}
+    {"$schema", "spec_version", "name", "description", "pattern", "budgets"}
     | {"instruction", "prompt", "model", "tools", "screen"}
 )
 """Keys that the graph does not depend on: its rules still apply when one of these is faulty."""
@@ -34,7 +34,7 @@ def parse_spec(text: str) -> Parsed:
         document = json.loads(text, object_pairs_hook=_without_repeats, parse_float=_number)
         text = json.dumps(document)
     except json.JSONDecodeError as error:
-        message = f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}"
+        message = f"not valid JSON at line {error.lineno}, column {error.colno}: {_cause(error)}"
         return Parsed(None, [Problem((), message, "invalid_json")])
     except ValueError as error:
         return Parsed(None, [Problem((), str(error), "invalid_json")])
@@ -46,6 +46,19 @@ def parse_spec(text: str) -> Parsed:
         return Parsed(Spec.model_validate_json(text), [])
     except ValidationError as error:
         return _salvage(document, _problems(error))
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not error.doc.strip():
+        return "the file is empty"
+    if after.startswith("```"):
+        return "remove the Markdown fence"
+    if after.startswith(("//", "/*", "#")):
+        return "JSON has no comments"
+    if before.endswith(",") and after.startswith(("}", "]")):
+        return "remove the comma before it"
+    return error.msg
 
 
 def _number(written: str) -> float:

@@ -145,6 +145,8 @@ class Spec(Part):
 
     model_config = ConfigDict(title="h5i-tui flow")
 
+    editors_schema: str = Field("", alias="$schema", exclude=True)
+    """Where an editor finds this schema. It has no other effect."""
     spec_version: Annotated[int, Field(ge=1, le=SPEC_VERSION)]
     name: Name
     description: str = ""

@@ -9,7 +9,7 @@ from typing import Any, Protocol, cast
 import anyio
 import anyio.to_thread
 
-from h5i_tui.errors import OrchestraError
+from h5i_tui.errors import OrchestraError, sole_error
 from h5i_tui.model.secrets import Secrets, secrets_in
 from h5i_tui.model.text import cut
 from h5i_tui.settings.flows import McpServer, Tool
@@ -56,9 +56,7 @@ def _exchange(ref: str, tool: Tool) -> Iterator[None]:
         with anyio.fail_after(tool.server.timeout_s):
             yield
     except Exception as error:
-        cause: BaseException = error
-        while isinstance(cause, BaseExceptionGroup):
-            cause = cause.exceptions[0]
+        cause = sole_error(error)
         reason = str(cause) or type(cause).__name__
         if isinstance(cause, TimeoutError):
             reason = f"no answer in {tool.server.timeout_s:g} s, its timeout_s"

@@ -161,6 +161,14 @@ class AcpSession(Session):
         """A prompt cannot be added to. It is cancelled between tool calls, and another follows."""
         self._unsent.append(message)
 
+    def _pause_for_messages(self) -> None:
+        async def cancel(prompt: int | None) -> None:
+            if prompt == self._prompt_request:  # It may have ended meanwhile.
+                await self._cancel()
+
+        self._is_cancelled = True
+        self.tasks.start_soon(cancel, self._prompt_request)
+
     async def _cancel(self) -> None:
         self._is_cancelled = True
         await self.channel.notify("session/cancel", {"sessionId": self._session})
@@ -261,8 +269,7 @@ class AcpSession(Session):
         if self.transcript.is_using_tools:
             self._last_error, self._was_answered = None, False
         elif self._unsent and self.survives_cancelling and not self._is_cancelled:
-            self._is_cancelled = True
-            self.tasks.start_soon(self._cancel)
+            self._pause_for_messages()
 
     def _permission_requested(self, number: object, params: Json) -> None:
         call = table(params, "toolCall")
@@ -271,8 +278,7 @@ class AcpSession(Session):
         if self._is_cancelled:
             self.tasks.start_soon(self._cancel_permission_requests)
         elif self._unsent:  # The best moment for it: neither a tool nor the model is at work.
-            self._is_cancelled = True
-            self.tasks.start_soon(self._cancel)
+            self._pause_for_messages()
         else:
             action = self.transcript.describe(call.get("toolCallId"))
             self.tasks.start_soon(self._decide, number, action, tables(params.get("options")))

@@ -30,7 +30,7 @@ class GeminiSession(AcpSession):
         method = GOOGLE_LOGIN if login.subscription else "gemini-api-key" if login.apis else VERTEX
         settings: Json = {
             "context": {"fileName": ["GEMINI.md", _INSTRUCTIONS]},
-            "general": {"enableAutoUpdate": False},
+            "general": {"enableAutoUpdate": False, "plan": {"enabled": False}},
             "privacy": {"usageStatisticsEnabled": False},
             "security": {"auth": {"selectedType": method}},
             "tools": {"shell": {"enableInteractiveShell": False}},
@@ -41,7 +41,7 @@ class GeminiSession(AcpSession):
         return {".gemini/settings.json": settings, f".gemini/{_INSTRUCTIONS}": fenced}
 
     async def interrupt(self) -> None:
-        """Cancelled while it waits for the model, it would strike the turn from its conversation."""
+        """Cancelled in the middle of a model request, it would forget the whole turn."""
         if self.transcript.is_using_tools:
             await super().interrupt()
 

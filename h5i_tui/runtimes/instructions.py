@@ -75,7 +75,7 @@ def _instructions(files: Iterable[tuple[str, str]]) -> Iterator[str]:
         if (room := room - len(text.encode())) < 0:
             yield _READ_IT.format(place)
         else:
-            yield f"The project's instructions, from {place} (read any file that it imports with an @):"
+            yield f"The project's instructions, from {place} (an @ marks a file to read):"
             yield text
     if found:
         yield _SUBFOLDERS

@@ -54,10 +54,7 @@ def plan_launch(command: Sequence[str], options: RuntimeSettings, cwd: Path) -> 
     words = (_program(command[0], cwd), *(_argument(word, cwd) for word in command[1:]))
     passed = handed_on(options.pass_env)
     access = Access(
-        readable=(
-            *(word for word in words if isinstance(word, Path)),
-            *(Path(path).expanduser().absolute() for path in options.readable),
-        ),
+        readable=(*(word for word in words if isinstance(word, Path)), *options.readable),
         home_files={word.path: word.source for word in words if isinstance(word, _InHome)},
         hosts=options.hosts,
     )

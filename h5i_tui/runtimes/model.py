@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import anyio.to_thread
 
-from h5i_tui.errors import BadInput, TurnFailed
+from h5i_tui.errors import BadInput, TurnFailed, suggest
 from h5i_tui.model.budget import Spend
 from h5i_tui.runtimes.pricing import price
 from h5i_tui.runtimes.providers import PROVIDERS
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 Api = Literal["anthropic", "openai"]
 
 _DEFAULT_MODELS: dict[Api, str] = {"anthropic": "claude-sonnet-5-6", "openai": "gpt-6.1-sol"}
+_EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
 _QUALIFIED = re.compile(r"([^:/]+)[:/](.+)")
 _OPENAI_NAME = re.compile(r"gpt-|chatgpt-|o\d")
 _CHARACTERS_A_TOKEN = 4
@@ -80,6 +81,8 @@ class ModelRuntime:
         said: list[str] = json.loads(turn.conversation or "[]")
         prompt = turn.prompt if said else f"{turn.recap}\n\n{turn.prompt}".lstrip("\n")
         effort = turn.effort or self._options.effort
+        if effort and effort not in _EFFORTS:
+            raise TurnFailed(f"There is no effort {effort!r}.", remedy=suggest(effort, _EFFORTS))
         failures = []
         for target in chain:
             try:

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from h5i_tui.errors import BadInput
+from h5i_tui.settings.sandbox import AbsolutePath, Host
 from h5i_tui.settings.section import Section
 
 _NO_SECRET = re.compile(r"(^|_)(REGION|LOCATION|PROFILE|PROJECT|MODEL|HOME|DIR|PATH|FILE)$")
@@ -59,8 +60,8 @@ class RuntimeSettings(Section, frozen=True):
     env: dict[str, str] = Field(default_factory=dict)
     pass_env: tuple[str, ...] = ()
     """Variables handed on from the operator's environment."""
-    hosts: tuple[str, ...] = ()
-    readable: tuple[str, ...] = ()
+    hosts: tuple[Host, ...] = ()
+    readable: tuple[AbsolutePath, ...] = ()
 
     @model_validator(mode="after")
     def _one_program(self) -> Self:

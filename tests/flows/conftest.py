@@ -4,6 +4,13 @@ from tests.support.flows import Cast
 from tests.support.scripted_model import ScriptedModel, Step
 
 
+@pytest.fixture(autouse=True)
+def no_certificates(monkeypatch):
+    """All servers here are plain HTTP. Each new client would load the bundle that these name."""
+    for variable in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.delenv(variable, raising=False)
+
+
 @pytest.fixture
 def model(monkeypatch):
     """The scripted model, where the model runtime looks by default."""

@@ -192,6 +192,11 @@ def test_a_pipeline_may_wait_for_a_persons_approval():
     assert faults(spec("pipeline", [A, person, B], "a h", "h b approved")) == set()
 
 
+def test_a_flow_may_point_an_editor_to_its_schema():
+    plain = spec("pipeline", [A])
+    assert check({"$schema": "flow.schema.json", **plain}).spec.document() == plain
+
+
 def test_a_whole_number_may_have_a_point():
     assert (
         check(spec("pipeline", [A], budgets={"max_tokens": 2e4})).spec.budgets.max_tokens == 20000
@@ -288,6 +293,10 @@ def test_a_file_from_a_windows_editor_reads_the_same(tmp_path):
     ("text", "said"),
     [
         ('{\r\n  "name": "x",\r\n  nodes\r\n}', "line 3, column 3"),
+        ('{"name": "x",\n}', "remove the comma"),
+        ('// Mine\n{"name": "x"}', "no comments"),
+        ("```json\n{}\n```", "Markdown fence"),
+        ("\n", "is empty"),
         ("[" * 100_000, "nested far too deeply"),
         ('{"name": ' + "[" * 500 + "]" * 500 + "}", "recursion limit"),
         (" " * 2_000_000, "larger than 1 MB"),
@@ -295,7 +304,7 @@ def test_a_file_from_a_windows_editor_reads_the_same(tmp_path):
         (json.dumps(chain_of(5000)), "5000 nodes"),
         (json.dumps(spec("pipeline", [A], *["a a"] * 5000)), "5000 edges"),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_a_file_that_is_no_flow_gets_one_reason(tmp_path, text, said):
     (tmp_path / "flow.json").write_text(text)

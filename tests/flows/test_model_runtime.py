@@ -75,6 +75,13 @@ async def test_an_empty_reply_is_a_failure_that_is_still_counted(repo, model):
     assert state_of(repo).spend.tokens == figures.TOKENS_PER_ANSWER
 
 
+async def test_a_mistyped_effort_is_named(repo, model):
+    async with Conductor(repo, "r") as c:
+        with pytest.raises(TurnFailed, match="no effort 'hihg'"):
+            await (await c.hire("a", runtime="model", effort="hihg")).tell("Hello?")
+    assert model.requests == []
+
+
 def serve_only(monkeypatch, wanted):
     """Leave chunks out of the scripted model's stream."""
     complete = figures.chat_completions

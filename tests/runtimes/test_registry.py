@@ -58,6 +58,7 @@ def test_what_cannot_be_hired_says_why(name, command, problem, remedy):
     [
         ('command = "my-agent --fast"', "list of words"),
         ('command = ["a"]\napi = "openai"', "only for an agent that acp defines"),
+        ('hosts = ["https://api.example.org/v1"]', "is not a host"),
         ('command = ["a"]\nacp = ["b"]', "keep one"),
     ],
 )
