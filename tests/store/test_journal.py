@@ -1,7 +1,6 @@
 """The journal on disk: nothing that was acknowledged is lost, whatever goes wrong around it."""
 
 import json
-import multiprocessing
 import os
 import shutil
 import subprocess
@@ -17,6 +16,8 @@ from h5i_tui.store import wal
 from h5i_tui.store.journal import Journal
 from h5i_tui.store.refs import add_to_ref
 from h5i_tui.store.repository import Repository
+from tests.support.forked import FORKS
+from tests.support.preloaded import append_and_seal
 from tests.support.programs import missing, require
 from tests.support.repos import git
 from tests.support.runs import state_of
@@ -78,17 +79,8 @@ async def test_a_seal_that_was_killed_half_way_is_read_and_then_finished(repo, j
     assert notes(repo) == ["moved aside", "after"]
 
 
-def append_and_seal(repo, writer):
-    journal = Journal.open(Repository.around(repo), "r")
-    for number in range(40):
-        journal.append(Noted(text=f"{writer}-{number}"))
-        if number % 10 == writer:
-            journal.seal()
-
-
 async def test_eight_processes_append_and_seal_at_once_while_a_reader_follows(repo, journal):
-    fork = multiprocessing.get_context("fork")
-    writers = [fork.Process(target=append_and_seal, args=(repo, n)) for n in range(8)]
+    writers = [FORKS.Process(target=append_and_seal, args=(repo, n)) for n in range(8)]
     for writer in writers:
         writer.start()
     while any(writer.is_alive() for writer in writers):
