@@ -95,8 +95,9 @@ class ApplyRefused(OrchestraError):
 def suggest(typed: str, known: Iterable[str]) -> str:
     """A remedy for an unknown name: the nearest known one, else the choices."""
     names = sorted(known)
-    if nearest := get_close_matches(typed, names, n=1):
-        return f"Did you mean {nearest[0]!r}?"
+    by_letters = {name.lower(): name for name in names}
+    if nearest := get_close_matches(typed.lower(), by_letters, n=1):
+        return f"Did you mean {by_letters[nearest[0]]!r}?"
     if not names:
         return "There are none yet."
     return f"Choose from: {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}."

@@ -70,34 +70,36 @@ def ignore_and_write(repo):
     (repo / "new.txt").write_text("mine\n")
 
 
-@pytest.mark.parametrize(
-    ("meanwhile", "why"),
-    [
-        (lambda repo: commit(repo, {"a.txt": "mine\n"}), "conflicts with newer commits in a.txt"),
-        (lambda repo: commit(repo, {"breaks": ""}), "tests fail on the merged tree"),
-        (lambda repo: (repo / "a.txt").write_text("mine\n"), "uncommitted changes in a.txt"),
-        (lambda repo: (repo / "a.txt").unlink(), "uncommitted changes in a.txt"),
-        (lambda repo: (repo / "new.txt").write_text("mine\n"), "new.txt"),
-        (ignore_and_write, "new.txt"),
-    ],
-    ids=["conflict", "red", "edited", "deleted", "untracked", "ignored"],
-)
-async def test_what_cannot_land_goes_on_a_branch_and_nothing_is_lost(repo, land, meanwhile, why):
-    def files():
-        return git(repo, "rev-parse", "HEAD"), {
-            p: p.read_bytes() for p in repo.glob("*.*t") if p.is_file()
-        }
+OBSTACLES = [
+    (lambda repo: commit(repo, {"a.txt": "mine\n"}), "conflicts with newer commits in a.txt"),
+    (lambda repo: commit(repo, {"breaks": ""}), "tests fail on the merged tree"),
+    (lambda repo: (repo / "a.txt").write_text("mine\n"), "uncommitted changes in a.txt"),
+    (lambda repo: (repo / "a.txt").unlink(), "uncommitted changes in a.txt"),
+    (lambda repo: (repo / "new.txt").write_text("mine\n"), "new.txt"),
+    (ignore_and_write, "new.txt"),
+]
 
-    before = []
-    with pytest.raises(ApplyRefused, match=why) as refusal:
-        await land(
-            "echo two >> a.txt; echo agent > new.txt",
-            lambda: (meanwhile(repo), before.append(files())),
-            check=["test", "!", "-e", "breaks"],
-        )
-    assert "branch h5i/r" in str(refusal.value)
-    assert [files()] == before
-    assert git(repo, "show", "h5i/r:new.txt") == "agent"
+
+async def test_what_cannot_land_goes_on_a_branch_and_nothing_is_lost(repo, hire):
+    def files():
+        contents = {path: path.read_bytes() for path in repo.glob("*.*t") if path.is_file()}
+        return git(repo, "rev-parse", "HEAD"), contents
+
+    base = git(repo, "rev-parse", "HEAD")
+    async with Conductor(repo, "r") as c:
+        agent = await hire(c, "a", "echo two >> a.txt; echo agent > new.txt")
+        artifact = await agent.work("Improve the text")
+        await c.verify(artifact, ["test", "!", "-e", "breaks"])
+        await c.judge()
+        for obstruct, why in OBSTACLES:
+            obstruct(repo)
+            before = files()
+            with pytest.raises(ApplyRefused, match=f"{why}.*branch h5i/r\\."):
+                await c.apply(artifact)
+            assert files() == before
+            assert git(repo, "show", "h5i/r:new.txt") == "agent"
+            git(repo, "reset", "-q", "--hard", base), git(repo, "clean", "-fdx")
+            git(repo, "branch", "-D", "h5i/r")
 
 
 async def test_it_lands_on_the_starting_branch_after_the_user_has_switched(repo, land):

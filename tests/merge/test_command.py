@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.forked import ForkedCommandLine
 from tests.support.repos import commit, git
 
 BODY = "".join(f"step({number})\r\n" for number in range(9))
@@ -51,6 +52,5 @@ def test_a_file_without_a_conflict_is_printed_as_git_merges_it(diverged):
 
 @pytest.mark.parametrize("theirs, file", [("nowhere", "b.py"), ("other", "src"), ("other", "../x")])
 def test_an_unknown_commit_or_file_is_bad_input(diverged, theirs, file):
-    done = resolve(diverged, "main", theirs, file)
-    assert (done.returncode, done.stdout) == (2, b"")
-    assert b"Traceback" not in done.stderr
+    with ForkedCommandLine(diverged) as cli:
+        assert cli("resolve", "main", theirs, file, status=2).stdout == ""

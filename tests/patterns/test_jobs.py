@@ -13,6 +13,7 @@ from h5i_tui.patterns.job_options import Job, Seat, command_argv
 from h5i_tui.patterns.jobs import NoWinner, run_job
 from h5i_tui.testing import Decision, rehearse
 from tests.support.repos import git
+from tests.support.runs import until
 from tests.support.teams import (
     FIX,
     WRONG,
@@ -219,9 +220,8 @@ async def test_an_amendment_closes_an_open_gate_and_opens_one_on_the_revision(
         await score()
 
     async def gate(key):
-        while not (Repository.around(project).run_tips() and key in state_of(project).gates):
-            assert not job.done(), job.result()
-            await asyncio.sleep(0.02)
+        await until(project, "trial", lambda run: key in run.gates or job.done())
+        assert not job.done(), job.result()
 
     job = asyncio.create_task(resumed_once())
     await gate("gate#1")

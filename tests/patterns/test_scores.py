@@ -107,7 +107,11 @@ async def test_an_example_reaches_its_result_and_then_replays(name, project, mon
 
 
 def test_an_example_runs_as_a_program_with_real_pytest_and_command_agents(tmp_path, configure):
-    repo = make_repo(tmp_path / "calc", {"calc.py": "TOTAL = 1\n"})
+    files = {
+        "calc.py": "TOTAL = 1\n",
+        "pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload",
+    }
+    repo = make_repo(tmp_path / "calc", files)
     (tmp_path / "agent.sh").write_text(
         'case "$H5I_AGENT" in\n'
         "examiner) echo 'def test_total(): import calc; assert calc.TOTAL == 2' > test_calc.py;;\n"

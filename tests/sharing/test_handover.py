@@ -229,8 +229,8 @@ async def test_a_push_that_is_killed_half_way_is_simply_made_again(repo, laptop,
 
 
 def test_an_unknown_remote_is_named(repo, remote):
-    with pytest.raises(BadInput, match="'orign' is not a remote") as refusal:
-        pull(repo, remote="orign")
+    with pytest.raises(BadInput, match="'ORIGN' is not a remote") as refusal:
+        pull(repo, remote="ORIGN")
     assert "Did you mean 'origin'" in refusal.value.remedy
 
 
