@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from shutil import which
@@ -95,7 +96,8 @@ class Remote:
         """Move each ref there forward to that commit, or delete it for None. Never by force."""
         for ref, tip in tips.items():
             if tip and ref.startswith(JOURNAL_REFS) and self._has_lfs_files:
-                self._git("lfs", "push", self.name, tip)  # As its pre-push hook would.
+                with suppress(RemoteFailed):  # A remote without LFS can still carry the run.
+                    self._git("lfs", "push", self.name, tip)  # As its pre-push hook would.
         overrides = _ONLY_THERE if self.name in _configured(self.repository) else ()
         self._git(
             *(word for one in overrides for word in ("-c", f"remote.{self.name}.{one}")),

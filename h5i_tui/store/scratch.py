@@ -11,7 +11,7 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 from pathlib import Path
@@ -91,9 +91,11 @@ class Scratch:
     def follow_attributes_of(self, commit: str) -> None:
         """They choose among git's built-in ways to merge. Git reads them from the work tree."""
         for path in self.changed(_EMPTY_TREE, commit, ":(glob)**/.gitattributes"):
-            if ".." not in Path(path).parts and ".git" not in Path(path).parts:
-                (self._work_tree / path).parent.mkdir(parents=True, exist_ok=True)
-                (self._work_tree / path).write_bytes(self.read_file(commit, path))
+            file = Path(os.path.normpath(self._work_tree / path))
+            if self._work_tree in file.parents:  # A fetched commit may hold any names.
+                file.parent.mkdir(parents=True, exist_ok=True)
+                with suppress(KeyError):  # A partial clone may lack it.
+                    file.write_bytes(self.read_file(commit, path))
         personal = self._repository.common_dir / "info/attributes"
         overriding = personal.read_bytes() if personal.exists() else b""
         (self.path / "info/attributes").write_bytes(overriding + b"\n* conflict-marker-size=7\n")
@@ -178,7 +180,7 @@ def open_scratch(
         (git_directory / "objects/info/alternates").write_bytes(objects + b"\n")
         if (shallow := repository.common_dir / "shallow").exists():
             shutil.copyfile(shallow, git_directory / "shallow")
-        scratch = Scratch(repository, Path(name))
+        scratch = Scratch(repository, git_directory.parent)
         scratch.follow_attributes_of(trusted)
         yield scratch
 

@@ -1,11 +1,15 @@
 """`h5i-tui resolve`, as a user runs it."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 
+import pygit2
 import pytest
 
+from h5i_tui.store.repository import Repository
+from h5i_tui.store.scratch import open_scratch
 from tests.support.forked import ForkedCommandLine
 from tests.support.repos import commit, git
 
@@ -54,3 +58,12 @@ def test_a_file_without_a_conflict_is_printed_as_git_merges_it(diverged):
 def test_an_unknown_commit_or_file_is_bad_input(diverged, theirs, file):
     with ForkedCommandLine(diverged) as cli:
         assert cli("resolve", "main", theirs, file, status=2).stdout == ""
+
+
+def test_a_commit_cannot_have_attributes_written_outside_the_scratch_folder(repo, tmp_path):
+    opened = pygit2.Repository(repo)
+    name = os.fsencode(tmp_path / ".gitattributes")
+    entry = b"100644 %s\0%s" % (name, opened.create_blob(b"* -merge\n").raw)
+    tree = opened.write(pygit2.enums.ObjectType.TREE, entry)
+    with open_scratch(Repository.around(repo), git(repo, "commit-tree", "-m", "Odd", str(tree))):
+        assert not (tmp_path / ".gitattributes").exists()

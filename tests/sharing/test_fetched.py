@@ -88,7 +88,8 @@ async def test_another_clone_widens_no_permission(repo, laptop):
 def signing_as(configure, tmp_path):
     allowed = tmp_path / "allowed_signers"
     listed, _ = make_key(tmp_path / "listed"), make_key(tmp_path / "stranger")
-    allowed.write_text(f"reviewer {listed.with_suffix('.pub').read_text()}")
+    public = listed.with_suffix(".pub").read_text()
+    allowed.write_text(f'*@example.org namespaces="git,h5i-tui" {public}')
 
     def signing_as(key):
         own = f'signing_key = "{tmp_path / key}"' if key else ""
@@ -107,7 +108,7 @@ async def test_only_an_allowed_signers_answer_is_acted_on(repo, laptop, signing_
         push(laptop), pull(repo)
         await until(repo, "r", lambda run, n=refused: len(run.taken) == n and run.open_gates())
     push(repo), pull(laptop)
-    signing_as("listed")
+    signing_as("listed.pub")
     answer(laptop, True)
     signed = state_of(laptop, "r").commands[-1]
     send(laptop, "r", signed.model_copy(update={"approved": False}))
