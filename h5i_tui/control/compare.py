@@ -47,7 +47,9 @@ class Side:
     def pattern(self) -> str:
         flow, worker = self.state.published.get("flow"), self.state.worker
         recipe = (worker.recipe if worker else None) or {}
-        named = flow.get("pattern") if isinstance(flow, dict) else recipe.get("pattern")
+        plan = flow or recipe.get("job")
+        # A job's recipe leaves out the default.
+        named = plan.get("pattern", "single") if isinstance(plan, dict) else None
         return str(named or recipe.get("file") or "score").rpartition("/")[2]
 
     @property

@@ -36,6 +36,7 @@ def test_one_line_lands_on_a_branch_and_an_amendment_goes_another_round(cli, con
 
     assert git(cli.repo, "show", "fix/line:a.txt").split() == ["one", "work", "revise"]
     assert git(cli.repo, "rev-parse", "main") == start
+    assert cli.json("compare", run, run)["runs"][0]["pattern"] == "single"
 
 
 def test_include_dirty_shows_agents_the_working_tree_and_leaves_it_alone(cli, configure):
