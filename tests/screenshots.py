@@ -44,16 +44,26 @@ async def draw(repository):
         async with cockpit(repository, RUN, size=size) as user:
             await user.presses(*keys)
             save(user, name)
+    os.environ["H5I_THEME"] = "dark"
     fork(repository, RUN, at="merge/integrator#1", new="another-merge")
     async with cockpit(repository, size=(100, 18)) as user:
         save(user, "runs")
 
 
+def hide_this_machine(scratch):
+    """Neither its paths, nor its settings, nor the host name that the worker records may show."""
+    (scratch / "sitecustomize.py").write_text(
+        "import socket; socket.gethostname = lambda: 'devbox'"
+    )
+    os.environ |= {"HOME": str(scratch), "PYTHONPATH": str(scratch)}
+    for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "NO_COLOR"):
+        os.environ.pop(name, None)
+
+
 def main(scratch):
-    os.environ |= {"XDG_CONFIG_HOME": scratch, "XDG_STATE_HOME": scratch}
-    os.environ.pop("NO_COLOR", None)
+    hide_this_machine(Path(scratch).resolve())
     FOLDER.mkdir(exist_ok=True)
-    repository = demo_repository(Path(scratch, "billing"))
+    repository = demo_repository(Path.home() / "billing")
     with CommandLine(repository.root):  # It ends the worker.
         start_demo(repository, paced=True)
         asyncio.run(draw(repository))

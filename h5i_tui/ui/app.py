@@ -12,6 +12,7 @@ from textual.binding import Binding
 from textual.filter import LineFilter
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
+from textual.widget import AwaitMount
 
 from h5i_tui.control.runs import Repository
 from h5i_tui.errors import BadInput, OrchestraError
@@ -118,8 +119,13 @@ class Cockpit(App[None]):
         """Call `then` with the answer, unless the person backs out."""
         self.push_screen(dialog, lambda answer: None if answer is None else then(answer))
 
-    def on_key(self, event: events.Key) -> None:
-        # Keys that arrive together with the one that opens a dialog go to the screen below it.
+    async def on_key(self, event: events.Key) -> None:
+        """Keys that arrive together with the one that opens a screen get here before it is ready.
+
+        Textual would run that screen's actions without its widgets, and drop what was typed.
+        """
+        if not self.screen.is_mounted:
+            await AwaitMount(self, [self.screen])
         if isinstance(self.screen, Dialog) and event.is_printable and event.character:
             self.screen.type_ahead(event.character)
 

@@ -17,11 +17,11 @@ from h5i_tui.ui import look
 from h5i_tui.ui.background import or_error, read
 from h5i_tui.ui.diff import DiffPane, DiffScreen
 from h5i_tui.ui.page import BACK_HINTS, Page
-from h5i_tui.ui.prose import Prose, error_lines, wrap
+from h5i_tui.ui.prose import Prose, error_lines, wrap_within
 
 Place = tuple[Repository, str]
 
-_NAMES = 8
+_NAMES, _MOST_ROWS = 9, 3
 _FIGURE, _BAR = 14, 20
 
 
@@ -114,6 +114,9 @@ def _row_lines(row: Row, column: int) -> Iterator[Text]:
             for cell, amount in zip(cells, row.amounts, strict=True)
         ]
     cells[1] = look.joined(cells[1], Text(row.difference, look.ATTENTION), by=" ")
-    columns = [Text(row.name, look.MUTED)], *(wrap(cell, column - 1)[:3] for cell in cells)
+    columns = (
+        [Text(row.name, look.MUTED)],
+        *(wrap_within(cell, column - 2, _MOST_ROWS) for cell in cells),
+    )
     for name, left, right in zip_longest(*columns, fillvalue=Text()):
         yield Text.assemble(look.fit(name, _NAMES), look.fit(left, column), right)

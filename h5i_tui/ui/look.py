@@ -93,6 +93,12 @@ def fit(text: Text, width: int, *, right: bool = False) -> Text:
     return Text.assemble(padding, fitted) if right else Text.assemble(fitted, padding)
 
 
+def tail(untrusted: str, width: int) -> str:
+    """One line that is cut at its start, for a path or an error, whose end says the most."""
+    line = one_line(untrusted[-8 * width :], 8 * width)
+    return line if len(line) <= width else "…" + line[len(line) - width + 1 :]
+
+
 def spread(left: Text, right: Text, width: int) -> Text:
     """One line with `right` at its right edge. `left` is cut to make room."""
     return Text.assemble(fit(left, width - right.cell_len - bool(right)), " " * bool(right), right)

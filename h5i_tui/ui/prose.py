@@ -48,6 +48,14 @@ def wrap(text: Text, width: int) -> Sequence[Text]:
     return list(text.wrap(_CONSOLE, width))
 
 
+def wrap_within(text: Text, width: int, most: int) -> list[Text]:
+    """In `most` rows. If there is more, the last ends with a sign of that."""
+    rows = wrap(text[: width * (most + 1)], width)
+    if len(rows) <= most:
+        return list(rows)
+    return [*rows[: most - 1], look.fit(Text().join(rows[most - 1 :]), width)]
+
+
 def hang(text: Text, width: int) -> Sequence[Text]:
     """Wrap, with later rows under the start of the words: past an indent, a bullet or a name."""
     margin = NAME_WIDTH if isinstance(text, Fact) else len(_MARGIN.findall(text.plain[:width])[0])

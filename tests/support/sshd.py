@@ -1,6 +1,7 @@
 """A real sshd on loopback, with keys made for one test."""
 
 import getpass
+import grp
 import os
 import socket
 import subprocess
@@ -22,6 +23,18 @@ def make_key(path):
     command = [require("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-C", "test", "-f", path]
     subprocess.run(command, check=True)
     return path
+
+
+def _with_own_ptys():
+    """sshd gives each pty to the group tty. In some containers, only root can."""
+    tty, ends = grp.getgrnam("tty").gr_gid, os.openpty()
+    group = os.fstat(ends[1]).st_gid
+    for end in ends:
+        os.close(end)
+    if group == tty or os.geteuid() == 0:
+        return []
+    as_tty = f"--dev-bind / / --dev /dev --unshare-user --gid {tty} --die-with-parent"
+    return [require("bwrap"), *as_tty.split()]
 
 
 @contextmanager
@@ -47,7 +60,9 @@ def sshd(directory):
     config.write_text("".join(f"{name} {value}\n" for name, value in options.items()))
     log = directory / "sshd.log"
     log.touch()
-    with subprocess.Popen([require("sshd"), "-D", "-f", config, "-E", log]) as server:
+    with subprocess.Popen(
+        [*_with_own_ptys(), require("sshd"), "-D", "-f", config, "-E", log]
+    ) as server:
         try:
             while "Server listening" not in log.read_text():
                 assert server.poll() is None, log.read_text()

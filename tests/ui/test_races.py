@@ -4,6 +4,8 @@ import sys
 import threading
 from dataclasses import replace
 
+from textual import events
+
 from h5i_tui.control import gates
 from h5i_tui.control.attention import worth_a_look
 from tests.support.cockpit import cockpit
@@ -24,14 +26,35 @@ open_cockpit(None)
 
 
 async def test_news_for_a_screen_that_is_closing_is_dropped(story):
-    async with cockpit(story.repo, "fix-auth") as user:
-        await user.presses("c", "d")
+    async with cockpit(story.repo) as user:
+        await user.presses("enter")
         closing, feed = user.app.screen, user.app.screen.feed
         user.app.pop_screen()
         await closing.remove_children()  # The moment at which it is still attached, but empty.
         feed._take(replace(feed.moment, state=story.state.copy()), 0, threading.Event())
         await user.settles()
-        assert user.sees("Journal")
+        assert user.sees("1 needs you")
+
+
+async def test_a_key_for_a_screen_that_is_opening_waits_for_it(story):
+    async with cockpit(story.repo, size=(80, 24)) as user:
+        key = events.Key("5", "5")
+        key._set_forwarded()  # It has been to the screen below, and is on its way back.
+        user.app.post_message(key)
+        user.app.open_run(story.repository, "fix-auth")
+        await user.settles()
+        assert user.sees("By agent")
+
+
+async def test_a_key_for_a_log_tab_that_is_still_being_read_does_no_harm(repo):
+    story = Story(repo)
+    story.logs("score", "Only the score has spoken.")
+    async with cockpit(repo, story.run) as user:
+        await user.presses("2")
+        logs = user.app.focused
+        logs.open_tab("verify")
+        logs.action_move(-1)
+        await user.waits_for("Nothing from verify yet")
 
 
 async def test_a_held_enter_closes_only_its_own_dialog(repo):

@@ -57,11 +57,9 @@ class FileList(LineView):
 
     def row(self, index: int, width: int) -> Text:
         file = self._diff.document.files[index]
-        size, path = size_of(file), self.plain(index)
-        room = max(2, width - size.cell_len - 4)
-        folder, slash, name = (path if len(path) <= room else "…" + path[1 - room :]).rpartition(
-            "/"
-        )
+        size = size_of(file)
+        path = look.tail(file.path, max(2, width - size.cell_len - 4))
+        folder, slash, name = path.rpartition("/")
         flagged = file.path in self._diff.warnings
         left = Text.assemble(
             _LETTERS[file.change],

@@ -93,7 +93,7 @@ class AgentsPane(ListPane):
             line = Text("  " if sum(widths) + 2 * len(widths) <= width + 2 else " ").join(fitted)
             if (room := width - line.cell_len - 2) < _SHORTEST_REMARK:
                 return line
-            remark = self._remark(agents[name], current.get(name), failed.get(name))
+            remark = self._remark(agents[name], current.get(name), failed.get(name), room)
             return Text.assemble(line, "  ", look.fit(remark, room))
 
         def urgency(name: str) -> tuple[bool, ...]:
@@ -140,12 +140,12 @@ class AgentsPane(ListPane):
             Cell(words.runtime(seat)[:32], look.MUTED),
         ]
 
-    def _remark(self, seat: RunAgent, turn: Step | None, failed: Step | None) -> Text:
+    def _remark(self, seat: RunAgent, turn: Step | None, failed: Step | None, room: int) -> Text:
         """The step that it is in, else why it failed, else what it has made."""
         if turn:
             return look.label(turn.key)
-        if failed:
-            return look.label(outcome.describe(self.feed.state, failed), look.BAD)
+        if failed and failed.failure:
+            return look.label(look.tail(failed.failure.message, room), look.BAD)
         latest = self.feed.state.submissions.get(seat.latest_submission_id or "")
         return look.label(outcome.size(latest) if latest else "", look.MUTED)
 

@@ -14,11 +14,11 @@ from h5i_tui.ui import look, words
 from h5i_tui.ui.concerns import Concerns
 from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.keys import Hint
-from h5i_tui.ui.prose import wrap
+from h5i_tui.ui.prose import wrap, wrap_within
 from h5i_tui.ui.run.pane import ListPane, Row
 
 _RECENT = 2
-_QUESTION_ROWS = 2
+_QUESTION_ROWS = 3
 
 
 class ApprovalsPane(ListPane):
@@ -79,7 +79,9 @@ class ApprovalsPane(ListPane):
         state = self.feed.state
         review = look.hint("a", "review")
         room = max(8, width - review.cell_len - 4)
-        first, *rest = wrap(look.label(gate.question, look.STRONG, room * _QUESTION_ROWS), room)
+        first, *rest = wrap_within(
+            look.label(gate.question, look.STRONG, 1000), room, _QUESTION_ROWS
+        )
         yield look.spread(Text.assemble(look.glyph("open"), " ", first), review, width)
         facts = list(rest)
         if artifact := state.submissions.get(gate.opened.artifact or ""):

@@ -99,11 +99,10 @@ def _merge_rows(state: RunState, files: list[MergeFileSettled], width: int) -> I
         return look.fit(look.joined(*cells, remark if has_room else brief, by="  "), width)
 
     def file_row(file: MergeFileSettled) -> Text:
-        path = file.path if len(file.path) <= path_width else "…" + file.path[1 - path_width :]
         remark = look.label(file.reason, look.MUTED)
         if file.rung == "agent":
             remark = look.label("read me", look.ATTENTION)
-        return row(look.label(path), rung_of(state, file), remark)
+        return row(Text(look.tail(file.path, path_width)), rung_of(state, file), remark)
 
     yield from (Row(partial(file_row, file), file) for file in conflicted)
     if clean:

@@ -86,6 +86,7 @@ class LogsPane(Pane):
 
     def open_tab(self, source: str) -> None:
         self._tab = tab = self._tabs.setdefault(source, LineFilter(source=source))
+        self._rows, self._cursor, self._laid_out = [], None, None  # They were of the other tab.
         # Its last line may be far back. Once looked for, the blocks between are known and skipped.
         last = islice(self.feed.log.before(self._end, tab), self.size.height)
         self._look_up(last, lambda _: self.action_last())

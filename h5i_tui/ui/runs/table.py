@@ -34,6 +34,11 @@ def news(run: RunSummary) -> Text:
     return look.joined(look.label(heard, look.MUTED), look.label(run.title))
 
 
+def _from_home(root: str) -> str:
+    path, home = Path(root), Path.home()
+    return str("~" / path.relative_to(home)) if path.is_relative_to(home) else root
+
+
 def details(run: RunSummary) -> list[Text]:
     driver = f"last driven on {run.host}, in another clone" * bool(run.host and not run.driven_here)
     if run.written_by_h5i:
@@ -50,7 +55,10 @@ def details(run: RunSummary) -> list[Text]:
                 fmt.spent(run.spend), fmt.plural(run.steps, "step"), "landed" * run.applied
             ),
         ),
-        ("where", look.joined(look.label(run.root), look.label(driver, look.ATTENTION))),
+        (
+            "where",
+            look.joined(look.label(_from_home(run.root)), look.label(driver, look.ATTENTION)),
+        ),
     ]
     return [Fact(name, text) for name, text in facts if text]
 
