@@ -3,20 +3,23 @@
 import json
 from typing import ClassVar
 
-from h5i_tui.errors import TurnFailed, suggest
+import anyio
+
+from h5i_tui.errors import TurnFailed
 from h5i_tui.model.budget import Spend
 from h5i_tui.runtimes.acp_accounts import quota_resets, read_tokens
+from h5i_tui.runtimes.acp_choices import CANCELLED, find_option, option_value, permission_answer
 from h5i_tui.runtimes.acp_transcript import Transcript
 from h5i_tui.runtimes.channel import CLIENT, Refusal
 from h5i_tui.runtimes.failures import ConversationGone, Overloaded, Setback, UsageLimit
 from h5i_tui.runtimes.fields import Json, figure, parse_object, string, table, tables
 from h5i_tui.runtimes.session import Agent, Session
 from h5i_tui.runtimes.turn import Delivered, Message, Turn, TurnHost
-from h5i_tui.runtimes.wire import ApiError
+from h5i_tui.runtimes.wire import ApiError, RequestHistory
 from h5i_tui.sandbox.access import Box
 
 _VERSION = 1
-_CAPABILITIES: Json = {"session": {"tokenUsage": {}, "notices": {}}}
+_GREETING_SECONDS = 120
 _AUTHENTICATION_REQUIRED, _QUOTA_EXCEEDED, _OVERLOADED = -32000, -32003, -32004
 _STATUS_OF = {_AUTHENTICATION_REQUIRED: 401, _QUOTA_EXCEEDED: 429, _OVERLOADED: 503}
 _GO_ON = "You were stopped only to be given this. No tool call was refused; go on with your task."
@@ -45,13 +48,10 @@ class AcpSession(Session):
         self._counts_each_request = False
         self._unsent: list[Message] = []
         self._unread: list[Message] = []
+        """People's messages that are in a prompt, to which nothing has come back yet."""
         self._permission_requests: list[object] = []
         self._error_notice = ""
-        self._errors: list[ApiError] = []
-        """The model requests that have failed since one last succeeded."""
-        self._last_error: ApiError | None = None
-        self._was_answered = False
-        """These two cover the requests since the prompt, or since the last tool call."""
+        self._requests = RequestHistory()
 
     async def converse(self) -> str:
         try:
@@ -78,10 +78,15 @@ class AcpSession(Session):
     # Opening
 
     async def _initialize(self) -> None:
-        hello = {"protocolVersion": _VERSION, "clientInfo": CLIENT}
-        greeting = await self.channel.call(
-            "initialize", hello | {"clientCapabilities": _CAPABILITIES}
-        )
+        hello = {
+            "protocolVersion": _VERSION,
+            "clientInfo": CLIENT,
+            "clientCapabilities": {"session": {"tokenUsage": {}, "notices": {}}},
+        }
+        with anyio.move_on_after(_GREETING_SECONDS) as patience:
+            greeting = await self.channel.call("initialize", hello)
+        if patience.cancelled_caught:
+            raise self.failure(f"it gave no ACP greeting in {_GREETING_SECONDS} s")
         if (version := greeting.get("protocolVersion")) != _VERSION:
             raise self.failure(f"it speaks version {version} of the protocol, not {_VERSION}")
         self._abilities = table(greeting, "agentCapabilities")
@@ -105,29 +110,21 @@ class AcpSession(Session):
 
     async def _choose_model_and_effort(self, opened: Json) -> None:
         model, effort = self.turn.model, None if self.starts_with_effort else self.turn.effort
-        if option := _option(opened, "model"):
+        if option := find_option(opened, "model"):
             opened = await self._choose(option, model) if model else opened
             self._model = model or string(option.get("currentValue"))
         elif model:  # The protocol's older way, which Gemini CLI still has.
             choice = {"sessionId": self._session, "modelId": model}
             await self.channel.call("session/set_model", choice)
-        if effort and (option := _option(opened, "thought_level")):
+        if effort and (option := find_option(opened, "thought_level")):
             await self._choose(option, effort)
         elif effort:
             self.log.write("info", f"{self.agent.title} has no effort setting for this model.")
 
     async def _choose(self, option: Json, wanted: str) -> Json:
         """Gives the options as they are afterwards, since the efforts depend on the model."""
-        entries = tables(option.get("options"))
-        entries += [entry for group in entries for entry in tables(group.get("options"))]
-        values = [entry["value"] for entry in entries if isinstance(entry.get("value"), str)]
-        matching = [wanted] if wanted in values else [x for x in values if x.endswith(f"/{wanted}")]
-        if len(matching) != 1:
-            raise TurnFailed(
-                f"{self.agent.title} offers no {option.get('id')} {wanted!r}.",
-                remedy=suggest(wanted, values),
-            )
-        choice = {"sessionId": self._session, "configId": option.get("id"), "value": matching[0]}
+        value = option_value(option, wanted, self.agent.title)
+        choice = {"sessionId": self._session, "configId": option.get("id"), "value": value}
         return await self.channel.call("session/set_config_option", choice)
 
     # Prompting
@@ -135,8 +132,8 @@ class AcpSession(Session):
     async def _ask(self, *texts: str) -> object:
         """Gives the reason why the agent stopped."""
         self.transcript.begin_prompt()
-        self.prompted, self._is_cancelled = True, False
-        self._last_error, self._was_answered, self._error_notice = None, False, ""
+        self._requests.await_answer()
+        self.prompted, self._is_cancelled, self._error_notice = True, False, ""
         blocks = [{"type": "text", "text": text} for text in texts if text]
         prompt = {"sessionId": self._session, "prompt": blocks}
         self._prompt_request = await self.channel.request("session/prompt", prompt)
@@ -177,7 +174,7 @@ class AcpSession(Session):
     async def _cancel_permission_requests(self) -> None:
         while self._permission_requests:
             self.withdraw(number := self._permission_requests.pop())
-            await self.channel.answer(number, {"outcome": {"outcome": "cancelled"}})
+            await self.channel.answer(number, CANCELLED)
 
     def _settle_cost(self) -> None:
         if self._cost is None or self._prompt_request is not None:
@@ -194,21 +191,17 @@ class AcpSession(Session):
 
     def proxy_saw(self, error: ApiError | None) -> None:
         """The protocol has no word for a failed request, so the proxy's view is all there is."""
+        self._requests.add(error)
         if error is None:
-            self._errors.clear()
-            self._was_answered = True
             return
-        self._errors.append(error)
-        self._last_error = error
         if error.resets_at:
             self.stop(UsageLimit(self.failure(error.detail, error.status), error.resets_at))
         elif error.status in (401, 429) or error.status >= 500:
-            self.request_failed(error.status, error.detail, len(self._errors))
+            self.request_failed(error.status, error.detail, len(self._requests.failures))
 
     def _reply(self, stop: object) -> str:
-        reply, error = self.transcript.reply, self._last_error
-        # Some agents word an error as their answer. One beside a real answer is a side request's.
-        if error and (not self._was_answered or (error.detail and error.detail in reply)):
+        reply = self.transcript.reply
+        if error := self._requests.error_behind(reply):
             raise self.failure(error.detail, error.status)
         if self._error_notice and not reply.strip():
             raise self.failure(self._error_notice)
@@ -219,8 +212,8 @@ class AcpSession(Session):
         return reply
 
     async def _cause(self, refusal: Refusal) -> TurnFailed | Setback:
-        if self._errors:
-            return self.failure(self._errors[-1].detail, self._errors[-1].status)
+        if failures := self._requests.failures:
+            return self.failure(failures[-1].detail, failures[-1].status)
         is_http = 400 <= refusal.code < 600  # As Gemini CLI's are.
         failure = self.failure(
             str(refusal), refusal.code if is_http else _STATUS_OF.get(refusal.code, 0)
@@ -267,7 +260,7 @@ class AcpSession(Session):
         self.transcript.add_call(update)
         self._took_up_prompt()
         if self.transcript.is_using_tools:
-            self._last_error, self._was_answered = None, False
+            self._requests.await_answer()
         elif self._unsent and self.survives_cancelling and not self._is_cancelled:
             self._pause_for_messages()
 
@@ -294,17 +287,8 @@ class AcpSession(Session):
         if number not in self._permission_requests:
             return
         self._permission_requests.remove(number)
-        # Allowing for good would pass over later gates, so it is only for when there are none.
-        kinds = {
-            True: ["allow_once", *([] if self.agent.asks_permission else ["allow_always"])],
-            False: ["reject_once", "reject_always"],
-            None: [],
-        }[allowed]
-        offered = (one for kind in kinds for one in options if one.get("kind") == kind)
-        chosen = ({"outcome": "selected", "optionId": one.get("optionId")} for one in offered)
-        await self.channel.answer(number, {"outcome": next(chosen, {"outcome": "cancelled"})})
-
-
-def _option(state: Json, category: str) -> Json | None:
-    options = tables(state.get("configOptions"))
-    return next((option for option in options if option.get("category") == category), None)
+        answer = CANCELLED
+        if allowed is not None:
+            has_gates = self.agent.asks_permission
+            answer = permission_answer(options, allowed=allowed, has_gates=has_gates)
+        await self.channel.answer(number, answer)

@@ -15,6 +15,7 @@ from h5i_tui.runtimes.failures import ConversationGone, Overloaded, UsageLimit
 from h5i_tui.runtimes.fields import Json
 from h5i_tui.runtimes.instructions import in_home
 from h5i_tui.runtimes.session import Agent, Session
+from h5i_tui.runtimes.subscription import Lent
 from h5i_tui.runtimes.turn import Confided, Logged, Turn, TurnHost, Waiting
 from h5i_tui.sandbox.access import Access, Box
 from h5i_tui.sandbox.paths import vacate
@@ -56,8 +57,8 @@ class AgentRuntime:
         while True:
             session = self.session(self.agent, attempt, box, host)
             try:
-                with _placed({**lent, **session.settings_files()}, box.home):
-                    return await session.run()
+                with _placed({**lent.files, **session.settings_files()}, box.home):
+                    return await session.run(lent.env)
             except ConversationGone:
                 host.emit(Logged("info", "The conversation is gone; a new one gets a recap."))
                 attempt = replace(attempt, conversation=None)
@@ -75,9 +76,9 @@ class AgentRuntime:
                 attempt, conversation=session.conversation, prompt=_GO_ON + turn.prompt
             )
 
-    async def _lend(self, host: TurnHost, *, refused: bool = False) -> dict[str, Json]:
+    async def _lend(self, host: TurnHost, *, refused: bool = False) -> Lent:
         if not (subscription := self.agent.login.subscription):
-            return {}
+            return Lent()
         lent = await subscription.lend(self.agent.launch.program_on_host, refused=refused)
         host.emit(Confided(self.secrets))
         return lent

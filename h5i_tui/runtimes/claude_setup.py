@@ -9,7 +9,7 @@ from h5i_tui.runtimes.fields import Json, count, read_json, string, strings, tab
 from h5i_tui.runtimes.login import STAND_IN_KEY, Login, keyed, model_api
 from h5i_tui.runtimes.providers import PROVIDERS
 from h5i_tui.runtimes.setup import EACH_SKILL, Setup, by_hand, folder, in_use, present
-from h5i_tui.runtimes.subscription import Subscription
+from h5i_tui.runtimes.subscription import Lent, Subscription
 
 _ANTHROPIC = PROVIDERS["anthropic"]
 _CLOUDS = ("Bedrock", "Vertex", "Foundry")
@@ -81,14 +81,15 @@ def _login(home: Path, env: Mapping[str, str], state: Json) -> Login | None:
             f"the Claude subscription in {file}",
             gateway,
             hosts=_SUBSCRIPTION_HOSTS,
-            subscription=Subscription(file, f".claude/{file.name}", _lendable, _expiry, _RENEW),
+            subscription=Subscription(file, _lendable, _expiry, _RENEW),
         )
     key = string(state.get("primaryApiKey"))
     return by_key(key, ".claude.json") if key else None
 
 
-def _lendable(saved: Json) -> Json:
-    return {"claudeAiOauth": table(saved, "claudeAiOauth") | {"refreshToken": ""}}
+def _lendable(saved: Json) -> Lent:
+    tokens = table(saved, "claudeAiOauth") | {"refreshToken": ""}
+    return Lent({".claude/.credentials.json": {"claudeAiOauth": tokens}})
 
 
 def _expiry(saved: Json) -> float:

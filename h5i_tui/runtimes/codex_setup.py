@@ -9,7 +9,7 @@ from h5i_tui.runtimes.fields import Json, claims, count, read_json, string, stri
 from h5i_tui.runtimes.login import Login, keyed, model_api
 from h5i_tui.runtimes.providers import PROVIDERS
 from h5i_tui.runtimes.setup import EACH_SKILL, Setup, common_skills, folder, in_use, present
-from h5i_tui.runtimes.subscription import Subscription
+from h5i_tui.runtimes.subscription import Lent, Subscription
 from h5i_tui.settings.files import read_text
 
 _OPENAI = PROVIDERS["openai"]
@@ -97,18 +97,19 @@ def _openai_login(file: Path, gateway: str) -> Login | None:
             f"the ChatGPT subscription in {file}",
             (model_api("openai", gateway),) if gateway else (),
             hosts=("chatgpt.com",),
-            subscription=Subscription(file, ".codex/auth.json", _lendable, _expiry, _RENEW),
+            subscription=Subscription(file, _lendable, _expiry, _RENEW),
         )
     key = string(saved.get("OPENAI_API_KEY"))
     return keyed("openai", upstream, key, str(file)) if key else None
 
 
-def _lendable(saved: Json) -> Json:
-    return {
+def _lendable(saved: Json) -> Lent:
+    login = {
         "auth_mode": "chatgptAuthTokens",  # Codex then leaves renewal to its client.
         "last_refresh": "2020-01-01T00:00:00Z",  # It needs a date here, and ignores which.
         "tokens": table(saved, "tokens") | {"refresh_token": ""},
     }
+    return Lent({".codex/auth.json": login})
 
 
 def _expiry(saved: Json) -> float:

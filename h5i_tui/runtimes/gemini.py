@@ -31,6 +31,7 @@ class GeminiSession(AcpSession):
         settings: Json = {
             "context": {"fileName": ["GEMINI.md", _INSTRUCTIONS]},
             "general": {"enableAutoUpdate": False, "plan": {"enabled": False}},
+            "experimental": {"enableAgents": False},  # Over ACP it refuses to start them.
             "privacy": {"usageStatisticsEnabled": False},
             "security": {"auth": {"selectedType": method}},
             "tools": {"shell": {"enableInteractiveShell": False}},

@@ -16,12 +16,12 @@ from h5i_tui.runtimes.setup import (
     in_use,
     present,
 )
-from h5i_tui.runtimes.subscription import Subscription
+from h5i_tui.runtimes.subscription import Lent, Subscription
 from h5i_tui.settings.files import read_text
 
 GOOGLE_LOGIN, VERTEX = "oauth-personal", "vertex-ai"
 _CODE_ASSIST = "https://cloudcode-pa.googleapis.com"
-_LOGIN_HOSTS = ("oauth2.googleapis.com", "www.googleapis.com")
+_LOGIN_HOSTS = ("www.googleapis.com",)
 _RENEW = ("--list-extensions",)
 """It signs in first, and ends before it starts any hook or server."""
 _PROJECT = ("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID", "GOOGLE_CLOUD_LOCATION")
@@ -54,15 +54,16 @@ def _login(home: Path, env: Mapping[str, str], *, prefers_google: bool) -> Login
             (model_api("google", _CODE_ASSIST),),  # Only the proxy hears when a quota resets.
             url_variable="CODE_ASSIST_ENDPOINT",
             hosts=_LOGIN_HOSTS,
-            subscription=Subscription(file, f".gemini/{file.name}", _lendable, _expiry, _RENEW),
+            subscription=Subscription(file, _lendable, _expiry, _RENEW),
         )
     source = "GEMINI_API_KEY" if "GEMINI_API_KEY" in os.environ else str(home / ".env")
     return keyed_by_variables("google", key, source) if key else None
 
 
-def _lendable(saved: Json) -> Json:
-    """With no expiry date it tries no renewal of its own, and uses the token until refused."""
-    return {"access_token": saved.get("access_token"), "token_type": "Bearer"}
+def _lendable(saved: Json) -> Lent:
+    """Given a file with a token that is refused, it would wait for a person to sign in."""
+    token = string(saved.get("access_token")) or "none"
+    return Lent(env={"GOOGLE_GENAI_USE_GCA": "true", "GOOGLE_CLOUD_ACCESS_TOKEN": token})
 
 
 def _expiry(saved: Json) -> float:

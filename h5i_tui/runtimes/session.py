@@ -87,10 +87,10 @@ class Session(ABC):
     def proxy_saw(self, error: ApiError | None) -> None:  # noqa: B027
         """A model request has failed, or None: an answer has begun."""
 
-    async def run(self) -> str:
+    async def run(self, lent_env: Mapping[str, str]) -> str:
         agent, login = self.agent, self.agent.login
         argv = [*agent.launch.argv(self.box), *self.arguments()]
-        env = {**self.environment(), **agent.setup.env, **login.env}
+        env = {**self.environment(), **agent.setup.env, **login.env, **lent_env}
         if login.url_variable and login.apis:
             env[login.url_variable] = self.box.model_url(login.apis[0].name)
         self.box.watch_model(self._watch)

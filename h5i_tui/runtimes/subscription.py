@@ -6,18 +6,19 @@ either way the new token is lost. So agents get the short-lived access token onl
 own program renews the login where it lives.
 """
 
+import os
 import subprocess
-import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
 
 from h5i_tui.runtimes.fields import Json, read_json
+from h5i_tui.settings.places import state_directory
 
 _RENEWING = threading.Lock()
 _RENEW_SECONDS = 60
@@ -25,36 +26,45 @@ _DUE_SECONDS = 600
 """The programs renew a login only in its last few minutes."""
 
 
+@dataclass(frozen=True, repr=False)
+class Lent:
+    """An access token, in a file for the agent's home or in a variable."""
+
+    files: Mapping[str, Json] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
 class Subscription:
     source: Path
-    in_home: str
-    """Where the agent looks for it."""
-    lendable: Callable[[Json], Json]
-    """The file without its refresh token, and without any logins for other services."""
+    lendable: Callable[[Json], Lent]
+    """Of that file: neither its refresh token, nor any logins for other services."""
     expiry: Callable[[Json], float]
     """When the file's access token expires, in seconds since 1970; 0 if it does not say."""
     renew_arguments: tuple[str, ...]
     """Make the program renew a login that is about to expire, at no cost."""
 
-    async def lend(self, program: str | None, *, refused: bool) -> dict[str, Json]:
-        """The file for the agent's home. `refused`: the provider turned the last one down."""
+    async def lend(self, program: str | None, *, refused: bool) -> Lent:
+        """`refused`: the provider has just turned the last one down."""
         # A cancelled turn leaves the renewal to finish: half of one would lose the login.
         if program:
             await anyio.to_thread.run_sync(self._renew, program, refused, abandon_on_cancel=True)
-        return {self.in_home: self.lendable(read_json(self.source))}
+        return self.lendable(read_json(self.source))
 
     def _renew(self, program: str, refused: bool) -> None:
         # If this fails, the turn will too, with the provider's own words.
         with _RENEWING, suppress(OSError, subprocess.TimeoutExpired):
             if self.expiry(read_json(self.source)) > time.time() + _DUE_SECONDS and not refused:
                 return
-            with tempfile.TemporaryDirectory() as outside_any_project:
-                subprocess.run(
-                    [program, *self.renew_arguments],
-                    cwd=outside_any_project,
-                    input=b"",
-                    capture_output=True,
-                    timeout=_RENEW_SECONDS,
-                    start_new_session=True,
-                )
+            # Outside any project, and always the same: the programs keep notes on each folder.
+            folder = state_directory() / "renewal"
+            folder.mkdir(parents=True, exist_ok=True)
+            subprocess.run(
+                [program, *self.renew_arguments],
+                cwd=folder,
+                env={**os.environ, "NO_BROWSER": "true"},  # Nobody is there to sign in.
+                input=b"",
+                capture_output=True,
+                timeout=_RENEW_SECONDS,
+                start_new_session=True,
+            )

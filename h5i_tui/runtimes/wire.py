@@ -24,6 +24,34 @@ class ApiError(NamedTuple):
     """For a usage limit: when it ends, in seconds since 1970."""
 
 
+class RequestHistory:
+    """How an agent's model requests have fared, for an agent that does not say."""
+
+    def __init__(self) -> None:
+        self.failures: list[ApiError] = []
+        """Since a request last succeeded."""
+        self._last_error: ApiError | None = None
+        self._was_answered = False
+
+    def await_answer(self) -> None:
+        """What the agent says next must come from a request that has not been made yet."""
+        self._last_error, self._was_answered = None, False
+
+    def add(self, error: ApiError | None) -> None:
+        if error:
+            self.failures.append(error)
+            self._last_error = error
+        else:
+            self.failures.clear()
+            self._was_answered = True
+
+    def error_behind(self, reply: str) -> ApiError | None:
+        """Some agents word an error as their reply. Beside a real one, it is a side request's."""
+        error = self._last_error
+        is_quoted = error and error.detail and error.detail in reply
+        return error if is_quoted or not self._was_answered else None
+
+
 def read_usage(usage: Json) -> Spend:
     """Anthropic counts cached input apart from the rest; OpenAI and Google count it in."""
     if "promptTokenCount" in usage:

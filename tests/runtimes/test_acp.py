@@ -9,6 +9,7 @@ import pytest
 
 from h5i_tui import Conductor, StepCancelled, TurnFailed
 from h5i_tui.control import gates, steering
+from h5i_tui.runtimes import acp
 from h5i_tui.runtimes.acp_accounts import read_tokens
 from tests.support import acp_agent
 from tests.support.agents import KEY, Watched, until
@@ -44,6 +45,14 @@ async def test_an_agent_that_cannot_load_a_session_gets_a_recap(tell):
 async def test_another_version_of_the_protocol_is_named(tell):
     with pytest.raises(TurnFailed, match="version 7"):
         await tell("Hello", version=7)
+
+
+async def test_a_program_that_speaks_no_acp_is_not_waited_for(repo, configure, monkeypatch):
+    monkeypatch.setattr(acp, "_GREETING_SECONDS", 0.1)
+    configure('[runtimes.mute]\nacp = ["wc"]')
+    async with Conductor(repo, "r") as c:
+        with pytest.raises(TurnFailed, match="no ACP greeting"):
+            await (await c.hire("a", runtime="mute")).tell("Hello")
 
 
 async def test_the_reply_is_its_last_message(tell):
@@ -113,6 +122,20 @@ async def test_cancelling_a_turn_answers_its_open_permission_request(tell, repo)
             await tell("permission", settings='permissions = "ask"')
     assert seen.log("text") == '{"outcome": "cancelled"}'
     assert not seen.state.open_gates()
+
+
+async def test_an_agent_that_asks_nothing_is_paused_for_a_message(tell, repo, monkeypatch):
+    monkeypatch.setattr(acp.AcpSession, "survives_cancelling", True)
+    seen = Watched(repo, "r")
+
+    async def speak():
+        await until(lambda: seen.repository.run_tips() and seen.log("tool"))
+        steering.say(seen.repository, "r", "a", "Use tabs")
+
+    async with anyio.create_task_group() as person:
+        person.start_soon(speak)
+        assert "Use tabs" in await tell("tools")
+    assert "Use tabs" in seen.log("human")
 
 
 @pytest.mark.parametrize(

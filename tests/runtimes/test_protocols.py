@@ -142,7 +142,7 @@ async def play(adapter, lines, checkout, messages=()):
             speak.send_nowait(Message("u", text))
         try:
             turn = Turn("a", "work", "Go", model="m")
-            outcome = await adapter(agent, turn, Recording(lines, checkout), host).run()
+            outcome = await adapter(agent, turn, Recording(lines, checkout), host).run({})
         except (TurnFailed, Setback) as failure:
             outcome = failure
     assert all(type(event.text) is str for event in events if isinstance(event, Logged))

@@ -174,68 +174,46 @@ async def test_a_cancelled_turn_ends_its_command_and_the_conversation_goes_on(ru
                 await agent.work("Take your time")
             await until(lambda: not running[0].is_running())
             model.script(Step("1"))
-            assert await agent.ask("How far did you get?") == 1
+            assert await agent.tell("/clear is a word like any other") == "1"
 
-    assert model.requests[-1].mentions("sleep 613")
+    assert all(map(model.requests[-1].mentions, ("sleep 613", "/clear is a word")))
     assert seen.state.spend.tokens == model.tokens
-
-
-@pytest.mark.parametrize("runtime", [*NATIVE, "opencode"])
-@offline
-async def test_permission_requests_are_gates(runtime, repo, configure):
-    configure(f'[runtimes.{runtime}]\npermissions = "ask"\n')
-    seen = Watched(repo, "r")
-
-    async def answer_gates():
-        for command, approved in (("touch allowed.txt", True), ("rm a.txt", False)):
-            (gate,) = await until(lambda: seen.state.open_gates())
-            assert command in gate.opened.question
-            gates.answer(seen.repository, "r", gate.key, approved=approved)
-
-    steps = Step(shell="touch allowed.txt"), Step(shell="rm a.txt"), Step("Done.")
-    with model_for(runtime, *steps) as model:
-        async with Conductor(repo, "r") as c, anyio.create_task_group() as person:
-            person.start_soon(answer_gates)
-            artifact = await (await c.hire("a", runtime=runtime)).work("Tidy up")
-
-    assert git(repo, "diff", "--name-status", "HEAD", artifact.commit_oid) == "A\tallowed.txt"
-    assert "task" not in model.requests[0].tools  # opencode's subagents would ask, unheard.
 
 
 @pytest.mark.parametrize("runtime", MODELS)
 @offline
-async def test_a_message_reaches_the_agent_in_mid_turn(runtime, repo):
-    seen = Watched(repo, "r")
+async def test_a_person_steers_a_turn_with_gates_and_a_message(runtime, repo, configure):
+    configure(f'[runtimes.{runtime}]\npermissions = "ask"\n')
+    seen, asked = Watched(repo, "r"), []
 
-    def a_person_speaks(_):
-        steering.say(seen.repository, "r", "a", "Use tabs")
-        return Step(shell="true")
+    async def steer():
+        while not asked or "rm a.txt" not in asked[-1]:
+            (gate,) = await until(lambda: seen.state.open_gates())
+            asked.append(gate.opened.question)
+            if len(asked) == 1:
+                steering.say(seen.repository, "r", "a", "Use tabs")
+            gates.answer(seen.repository, "r", gate.key, approved="rm a.txt" not in asked[-1])
 
     def until_it_is_heard(request):
-        return Step("Tabs it is.") if request.mentions("Use tabs") else Step(shell="true")
+        if not request.mentions("Use tabs"):
+            return Step(shell="touch allowed.txt")
+        model.script(Step("Tabs it is."))
+        return Step(shell="rm a.txt")
 
-    with model_for(runtime, EDIT, a_person_speaks, until_it_is_heard) as model:
-        async with Conductor(repo, "r") as c:
-            artifact = await (await c.hire("a", runtime=runtime)).work("Reformat")
+    with model_for(runtime, Step(shell="touch allowed.txt"), until_it_is_heard) as model:
+        async with Conductor(repo, "r") as c, anyio.create_task_group() as person:
+            person.start_soon(steer)
+            artifact = await (await c.hire("a", runtime=runtime)).work("Tidy up")
 
-    assert artifact.summary == "Tabs it is."
-    assert all(map(model.requests[-1].mentions, ("Reformat", EDIT.shell)))
+    assert "touch allowed.txt" in asked[0]
+    assert git(repo, "diff", "--name-status", "HEAD", artifact.commit_oid) == "A\tallowed.txt"
+    assert all(map(model.requests[-1].mentions, ("Tidy up", "touch allowed.txt", "Use tabs")))
     assert "Use tabs" in seen.log("human")
-    cut_short = TOKENS_PER_ANSWER if runtime == "opencode" else 0  # Its request may be on its way.
-    assert 0 <= model.tokens - seen.state.spend.tokens <= cut_short
-
-
-@pytest.mark.parametrize("runtime", NATIVE)
-@offline
-async def test_the_process_tier_and_a_message_that_looks_like_a_command(runtime, repo):
-    with model_for(runtime, EDIT, Step("Done."), Step("1")) as model:
-        async with Conductor(repo, "r", isolation="process") as c:
-            agent = await c.hire("a", runtime=runtime)
-            artifact = await agent.work("Change it")
-            await agent.tell("/clear is a word like any other")
-
-    assert git(repo, "show", f"{artifact.commit_oid}:a.txt") == "two"
-    assert model.requests[-1].mentions("/clear is a word")
+    if runtime == "opencode":  # A refusal ends its turn, and a message may cut a request short.
+        assert 0 <= model.tokens - seen.state.spend.tokens <= TOKENS_PER_ANSWER
+        assert "task" not in model.requests[0].tools  # Its subagents would ask, unheard.
+    else:
+        assert (artifact.summary, seen.state.spend.tokens) == ("Tabs it is.", model.tokens)
 
 
 @offline
@@ -313,16 +291,17 @@ async def test_subagents_are_counted(runtime, repo):
 
 @pytest.mark.parametrize("runtime", NATIVE)
 @offline
-async def test_edits_show_in_the_log(runtime, repo):
+async def test_an_edit_under_the_process_tier_shows_in_the_log(runtime, repo):
     patch = "*** Begin Patch\n*** Add File: new.txt\n+hi\n*** End Patch"
     edit = {
         "claude": Step(tool="Write", arguments={"file_path": "new.txt", "content": "hi\n"}),
         "codex": Step(tool="exec", arguments=f"await tools.apply_patch({json.dumps(patch)})"),
     }[runtime]
     with model_for(runtime, edit, Step("Done.")):
-        async with Conductor(repo, "r") as c:
-            await (await c.hire("a", runtime=runtime)).work("Add a file")
+        async with Conductor(repo, "r", isolation="process") as c:
+            artifact = await (await c.hire("a", runtime=runtime)).work("Add a file")
 
+    assert git(repo, "show", f"{artifact.commit_oid}:new.txt") == "hi"
     assert Watched(repo, "r").log("edit") == "new.txt"
 
 

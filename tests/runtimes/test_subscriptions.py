@@ -5,7 +5,6 @@ import os
 import ssl
 import time
 from contextlib import suppress
-from itertools import product
 
 import anyio
 import pytest
@@ -16,7 +15,7 @@ from h5i_tui.control import steering
 from h5i_tui.errors import StepCancelled, TurnFailed
 from h5i_tui.settings.places import state_directory
 from tests.support.agents import Watched, offline, until
-from tests.support.logins import FIRST_REFRESH_TOKEN, LOGIN_FILES, access_token, log_in
+from tests.support.logins import LOGIN_FILES, access_token, log_in
 from tests.support.scripted_model import Handler, ScriptedModel, Step
 
 HOSTS = (
@@ -84,7 +83,7 @@ def provider(home, *steps):
 
 
 def shell(runtime, command):
-    if runtime != "codex":
+    if runtime == "claude":
         return Step(shell=command)
     return Step(tool="exec", arguments=f"await tools.exec_command({json.dumps({'cmd': command})})")
 
@@ -94,10 +93,8 @@ async def ask(repo, runtime, **options):
         return await (await c.hire("a", runtime=runtime)).ask("How many?")
 
 
-@pytest.mark.parametrize(
-    ("runtime", "isolation"),
-    [*product(["claude", "codex"], ["supervised", "process"]), ("gemini", "supervised")],
-)
+@both
+@pytest.mark.parametrize("isolation", ["supervised", "process"])
 @offline
 async def test_an_expired_login_is_renewed_where_it_lives_and_only_lent(
     runtime, isolation, repo, home
@@ -109,14 +106,12 @@ async def test_an_expired_login_is_renewed_where_it_lives_and_only_lent(
 
     token = model.requests[0].headers["authorization"].removeprefix("Bearer ")
     assert model.renewals == 1
-    refresh_token = FIRST_REFRESH_TOKEN if runtime == "gemini" else "dummy-refresh-token-second"
-    assert token in login.read_text() and refresh_token in login.read_text()
+    assert token in login.read_text() and "dummy-refresh-token-second" in login.read_text()
 
     seen = Watched(repo, "r")
     shown = json.loads(seen.log("out").splitlines()[-1])
-    given = shown.get("claudeAiOauth") or shown.get("tokens") or shown
-    assert given.get("accessToken", given.get("access_token")) == "[redacted]"
-    assert not given.get("refreshToken") and not given.get("refresh_token")
+    lent = shown.get("claudeAiOauth") or shown["tokens"]
+    assert lent.get("refreshToken", lent.get("refresh_token")) == ""
     assert token not in seen.log()
     assert not list(state_directory().rglob(login.name))
     assert seen.state.spend.tokens == model.tokens
@@ -163,45 +158,56 @@ def limit_reached(runtime, seconds):
     return Step(status=429, headers=headers, error=error), resets
 
 
+async def waiting_step(seen):
+    def limited():
+        return [step for step in seen.state.steps.values() if step.activity == "limited"]
+
+    return (await until(limited))[0]
+
+
 @both
 @offline
-async def test_a_usage_limit_is_waited_out(runtime, repo, home, no_pauses):
+async def test_a_usage_limit_is_waited_out_with_its_reset_time_shown(runtime, repo, home):
     log_in(runtime, home, expires=time.time() + 36_000)
-    times = []
+    seen, asked_at, resets = Watched(repo, "r"), [], []
 
     def refuse(_):
-        step, resets = limit_reached(runtime, 2)
-        times.append(resets)
+        step, moment = limit_reached(runtime, 3)
+        resets.append(moment)
         return step
 
     def answer(_):
-        times.append(time.time())
+        asked_at.append(time.time())
         return Step("1")
 
+    async def watch():
+        assert (await waiting_step(seen)).activity_moment >= resets[0]
+
     with provider(home, refuse, answer):
-        assert await ask(repo, runtime) == 1
+        async with Conductor(repo, "r") as c, anyio.create_task_group() as person:
+            person.start_soon(watch)
+            assert await (await c.hire("a", runtime=runtime)).ask("How many?") == 1
 
-    assert times[1] >= times[0]
-    assert "usage limit is reached; waiting until" in Watched(repo, "r").log("info")
+    assert asked_at[0] >= resets[0]
+    assert "usage limit is reached; waiting until" in seen.log("info")
 
 
-@pytest.mark.parametrize("runtime", LOGIN_FILES)
+@pytest.mark.parametrize("runtime", ["opencode", "gemini"])
 @offline
-async def test_a_usage_limit_shows_with_its_reset_time(runtime, repo, home):
-    log_in(runtime, home, expires=time.time() + 36_000)
+async def test_an_acp_agents_old_login_is_renewed_and_its_limit_is_heard_of(runtime, repo, home):
+    login = log_in(runtime, home, expires=1000)
     seen, (refusal, resets) = Watched(repo, "r"), limit_reached(runtime, 3600)
 
-    def waiting_steps():
-        steps = seen.state.steps.values() if seen.repository.run_tips() else ()
-        return [step for step in steps if step.activity == "limited"]
-
     async def give_up():
-        (step,) = await until(waiting_steps)
+        step = await waiting_step(seen)
         assert resets <= step.activity_moment <= time.time() + 3600
         await anyio.to_thread.run_sync(steering.cancel, seen.repository, "r", step.key)
 
-    with provider(home, refusal):
-        async with anyio.create_task_group() as person:
+    with provider(home, refusal) as model:
+        async with Conductor(repo, "r") as c, anyio.create_task_group() as person:
             person.start_soon(give_up)
             with pytest.raises(StepCancelled):
-                await ask(repo, runtime)
+                await (await c.hire("a", runtime=runtime)).ask("How many?")
+
+    assert model.renewals == 1
+    assert model.requests[0].headers["authorization"].removeprefix("Bearer ") in login.read_text()

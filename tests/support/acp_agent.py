@@ -3,8 +3,10 @@
 Its one argument is the version of the protocol that it claims.
 """
 
+import itertools
 import json
 import os
+import select
 import sys
 import time
 from datetime import UTC, datetime
@@ -45,6 +47,14 @@ def ask_permission():
     return answer["result"]["outcome"]
 
 
+def use_tools_until_cancelled():
+    for call in itertools.count():
+        update("tool_call", toolCallId=str(call), title="Dig", status="completed")
+        if select.select([sys.stdin], [], [], 0.05)[0]:
+            assert json.loads(next(sys.stdin))["method"] == "session/cancel"
+            return
+
+
 def answer(prompt):
     word, failed_before = prompt.split()[-1], Path.home() / "failed"
     if word in ERROR_CODES and not failed_before.exists():
@@ -57,6 +67,9 @@ def answer(prompt):
         ask_the_model()
     elif word == "permission":
         say(json.dumps(ask_permission()))
+    elif word == "tools":
+        use_tools_until_cancelled()
+        return {"result": {"stopReason": "cancelled"}}
     elif word == "notice":
         update("notice", severity="error", title="The model is retired.")
     elif word == "twice":
@@ -76,7 +89,9 @@ def quota():
 if __name__ == "__main__":
     for request in map(json.loads, sys.stdin):
         if request["method"] == "session/prompt":
-            send(id=request["id"], **answer(request["params"]["prompt"][-1]["text"]))
+            send(
+                id=request["id"], **answer(" ".join(x["text"] for x in request["params"]["prompt"]))
+            )
         elif "id" in request:
             hello = {"protocolVersion": int(sys.argv[1]), "agentCapabilities": {"quota": {}}}
             results = {"initialize": hello, "session/new": {"sessionId": "s"}}

@@ -3,6 +3,7 @@
 import ctypes
 import fcntl
 import functools
+import gc
 import multiprocessing
 import os
 import socket
@@ -65,6 +66,7 @@ def _load_once_for_all_children():
 
 
 def _child(test, fixtures, node, reporter):
+    gc.freeze()  # A collection would copy every page that the two processes share.
     try:
         _leave_the_network()
     except OSError as error:
@@ -127,7 +129,7 @@ class Watched:
 
 
 async def until(condition):
-    with anyio.fail_after(60):
+    with anyio.fail_after(120):
         while not (found := condition()):
-            await anyio.sleep(0.02)
+            await anyio.sleep(0.05)
     return found

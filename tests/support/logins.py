@@ -10,7 +10,6 @@ LOGIN_FILES = {
     "gemini": ".gemini/oauth_creds.json",
     "opencode": ".local/share/opencode/auth.json",
 }
-FIRST_REFRESH_TOKEN = "dummy-refresh-token-first"
 
 
 def access_token(expires):
@@ -20,7 +19,7 @@ def access_token(expires):
 
 
 def log_in(runtime, home, *, expires):
-    access, refresh, until = access_token(expires), FIRST_REFRESH_TOKEN, int(expires * 1000)
+    access, refresh, until = access_token(expires), "dummy-refresh-token", int(expires * 1000)
     tokens = {"access_token": access, "refresh_token": refresh}
     login = {
         "claude": {
