@@ -92,14 +92,29 @@ def clear_stale_lock(repository: Repository, ref: str) -> None:
 
 def roll_up_packs(repository: Repository) -> None:
     """Fold the small packs that sealing leaves into larger ones. Big packs are not rewritten."""
-    if len(list(repository.common_dir.glob("objects/pack/*.pack"))) <= _MOST_PACKS:
+    objects = repository.common_dir / "objects"
+    files = list(objects.glob("pack/pack-*"))
+    packs, kept, promised = (
+        {file.stem for file in files if file.suffix == suffix}
+        for suffix in (".pack", ".keep", ".promisor")
+    )
+    if len(packs - kept - promised) <= _MOST_PACKS:
         return
     # It only saves space, and a gc that runs at the same moment can make it fail.
     with locked(repository.local_state / "repack.lock"), suppress(GitFailed):
+        place, env = repository.common_dir, {}
+        if promised:  # Older gits refuse in a partial clone, so this one is not told of it.
+            place, env = (
+                repository.local_state / "repack.git",
+                {"GIT_OBJECT_DIRECTORY": str(objects)},
+            )
+            pygit2.init_repository(place, bare=True)
         git(
-            repository.common_dir,
+            place,
             *(*DURABLE, "repack", "-d", "-l", "-n", "-q"),
             *("--geometric=2", "--no-write-bitmap-index"),
+            *(f"--keep-pack={name}.pack" for name in promised),
+            env=env,
         )
 
 
