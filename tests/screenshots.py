@@ -46,7 +46,7 @@ async def draw(repository):
             save(user, name)
     os.environ["H5I_THEME"] = "dark"
     fork(repository, RUN, at="merge/integrator#1", new="another-merge")
-    async with cockpit(repository, size=(100, 18)) as user:
+    async with cockpit(repository, size=(100, 20)) as user:
         save(user, "runs")
 
 

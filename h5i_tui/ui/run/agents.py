@@ -77,7 +77,7 @@ class AgentsPane(ListPane):
         styles = look.agent_styles(agents)
         table = {
             name: [
-                Cell(one_line(name, width // 4), styles[name]),
+                Cell(one_line(name, max(10, width // 4)), styles[name]),
                 self._doing(current.get(name), has_failed=name in failed),
                 *self._terms(seat, name in current, width),
             ]

@@ -248,7 +248,7 @@ class LogsPane(Pane):
             prefix.append(fmt.clock(line.at) + " ", look.MUTED)
         if not self.source:
             name = look.label(line.source, look.agent_styles(agents).get(line.source, look.MUTED))
-            longest = min(max(map(len, ["verify", *agents])), max(7, room // 7))
+            longest = min(max(map(len, ["verify", *agents])), room // 5, max(10, room // 7))
             prefix.append_text(look.fit(name, longest)).append(" ")
         width = max(8, room - prefix.cell_len)
         shown = MARKS.get(line.kind, "") + line.text[: width * _MOST_ROWS * 3]
