@@ -62,7 +62,7 @@ def width() -> int:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
 
 
-def fold(line: str, indent: str = "") -> list[str]:
+def wrap_row(line: str, indent: str = "") -> list[str]:
     """A row that is too wide gives up its alignment, and goes on in lines set further in."""
     if len(indent + line) <= width():
         return [indent + line]
@@ -76,5 +76,5 @@ def fold(line: str, indent: str = "") -> list[str]:
     )
 
 
-def cut(line: str) -> str:
+def clip(line: str) -> str:
     return line if len(line) <= width() else line[: width() - 1] + "…"

@@ -17,7 +17,7 @@ from h5i_tui.cli.options import (
     SubmissionArgument,
     repository,
 )
-from h5i_tui.cli.output import cut, show, show_json, table, tell, wants_colour, width, write
+from h5i_tui.cli.output import clip, show, show_json, table, tell, wants_colour, width, write
 from h5i_tui.errors import BadInput
 from h5i_tui.model.text import one_line, safe
 
@@ -68,7 +68,7 @@ def list_(
     if as_json:
         show_json([summary.as_json() for summary in runs])
     elif runs:
-        show("\n".join(map(cut, _listing(runs, everywhere))))
+        show("\n".join(map(clip, _listing(runs, everywhere))))
     else:
         tell('No runs yet. Try `h5i-tui demo`, or `h5i-tui run --task "..."` in a repository.')
 

@@ -2,7 +2,7 @@
 
 import time
 
-from h5i_tui.cli.output import fold, table
+from h5i_tui.cli.output import table, wrap_row
 from h5i_tui.control import summary
 from h5i_tui.control.runs import OpenRun
 from h5i_tui.control.status import seconds_used, sync_json
@@ -47,7 +47,7 @@ def status_text(opened: OpenRun) -> str:
 
 
 def _section(title: str, rows: list[str]) -> str:
-    return "\n".join([title, *(line for row in rows for line in fold(row, "  "))])
+    return "\n".join([title, *(line for row in rows for line in wrap_row(row, "  "))])
 
 
 def output_text(state: RunState) -> str:

@@ -113,7 +113,7 @@ class Journal:
 
     def skim(self) -> None:
         """In place of the first `refresh`, with the same result: start from the run's bookmark."""
-        self._ref_moved()
+        self._ref_moved()  # Notes where it stands, so that the next poll need not look again.
         unsealed, _ = self._unsealed()
         self._skim_sealed()
         self._take(unsealed, look_at_ref=False)
