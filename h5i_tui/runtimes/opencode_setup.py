@@ -1,6 +1,8 @@
 """The user's opencode logins, instructions and model."""
 
 import os
+from collections.abc import Collection, Container
+from dataclasses import replace
 from pathlib import Path
 
 from h5i_tui.runtimes.fields import Json, claims, read_json, string, table, tables
@@ -32,39 +34,44 @@ _LEFT_OUT = {"mcp": "MCP servers", "plugin": "plugins", "provider": "provider se
 def opencode_setup() -> Setup:
     home = xdg("CONFIG") / "opencode"
     config = read_json(home / "opencode.json") | read_json(home / "opencode.jsonc")
+    file = xdg("DATA") / "opencode/auth.json"
+    logins = _logins(file)
     return Setup(
-        _login(xdg("DATA") / "opencode/auth.json"),
+        _together(logins.values()) if logins else None,
         "Run `opencode auth login`, or set ANTHROPIC_API_KEY or OPENAI_API_KEY.",
         present(home, ".config/opencode", _BROUGHT)
         | present(Path.home() / ".claude", ".claude", ["CLAUDE.md", EACH_SKILL])
         | present(xdg("CACHE") / "opencode", ".cache/opencode", ["models.json"])
         | common_skills(),
-        model=string(config.get("model")) or _last_picked(),
+        model=string(config.get("model")) or _last_picked(logins),
         left_out=in_use(config, _LEFT_OUT),
     )
 
 
-def _last_picked() -> str | None:
+def _last_picked(providers: Container[str]) -> str | None:
     state = read_json(folder("XDG_STATE_HOME", ".local/state") / "opencode/model.json")
-    recent = tables(state.get("recent"))
-    return f"{recent[0].get('providerID')}/{recent[0].get('modelID')}" if recent else None
+    for model in tables(state.get("recent")):
+        if (provider := string(model.get("providerID"))) in providers:
+            return f"{provider}/{model.get('modelID')}"
+    return None
 
 
-def _login(file: Path) -> Login | None:
+def _logins(file: Path) -> dict[str, Login]:
     saved = read_json(file)
     logins = {name: login for name in _KEYED if (login := _by_key(name, saved, file))}
     logins |= {name: _by_own_key(name, saved, file) for name in _OWN_SERVICES if name in saved}
-    shared = [name for name in saved if name not in logins]
-    logins |= {name: _by_file(name, table(saved, name), file) for name in shared}
-    if not logins:
-        return None
+    others = (name for name in saved if name not in logins)
+    return logins | {name: _by_file(name, table(saved, name), file) for name in others}
+
+
+def _together(logins: Collection[Login]) -> Login:
     return Login(
-        " or ".join(login.account for login in logins.values()),
-        tuple(api for login in logins.values() for api in login.apis),
-        tuple(key for login in logins.values() for key in login.keys),
-        shared_files={".local/share/opencode/auth.json": file} if shared else {},
-        hosts=tuple(host for name in shared for host in _LOGIN_HOSTS.get(name, ())),
-        bypasses_proxy=not all(login.apis for login in logins.values()),
+        " or ".join(login.account for login in logins),
+        tuple(api for login in logins for api in login.apis),
+        tuple(key for login in logins for key in login.keys),
+        shared_files={name: file for login in logins for name, file in login.shared_files.items()},
+        hosts=tuple(host for login in logins for host in login.hosts),
+        bypasses_proxy=not all(login.apis for login in logins),
     )
 
 
@@ -86,11 +93,15 @@ def _by_own_key(name: str, saved: Json, file: Path) -> Login:
 
 def _by_file(name: str, entry: Json, file: Path) -> Login:
     """opencode holds and renews it. ChatGPT's requests pass the proxy, which hears of limits."""
-    account = f"the {name} login in {file}"
+    login = Login(
+        f"the {name} login in {file}",
+        shared_files={".local/share/opencode/auth.json": file},
+        hosts=_LOGIN_HOSTS.get(name, ()),
+    )
     if name != "openai":
-        return Login(account)
+        return login
     facts = table(claims(entry.get("access")), "https://api.openai.com/auth")
     region = string(facts.get("chatgpt_compute_residency")).replace("no_constraint", "")
     # opencode names the workspace's region only to chatgpt.com itself.
     headers = {"x-openai-internal-codex-residency": region} if region else {}
-    return Login(account, (model_api(name, _CHATGPT, headers),))
+    return replace(login, apis=(model_api(name, _CHATGPT, headers),))

@@ -184,7 +184,9 @@ class Proxy:
         except BROKEN as error:
             if client.state.our_state is h11.SEND_RESPONSE:
                 if watcher:
-                    watcher(502, {})(b"")
+                    sink = watcher(502, {})
+                    sink(upstream.cause(error).encode())
+                    sink(b"")
                 await self._unreachable(client, authority(*address_of(url)), error)
 
     async def _unreachable(self, client: Http, place: str, error: BaseException) -> None:

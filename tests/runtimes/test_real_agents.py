@@ -260,7 +260,7 @@ async def test_overload_is_retried_and_no_route_is_named(runtime, repo):
         with model_for(runtime, Step(status=529), EDIT, Step("Done.")):
             agent = await c.hire("a", runtime=runtime)
             assert (await agent.work("Try")).summary == "Done."
-        with pytest.raises(TurnFailed, match="cannot be reached"):
+        with pytest.raises(TurnFailed, match=r"cannot be reached.*Connection refused"):
             await agent.work("Try with the model gone")
 
 

@@ -218,3 +218,11 @@ def test_opencodes_model_is_read_from_a_file_with_comments(home, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "dummy")
 
     assert report("opencode").brought == ("model openai/big",)
+
+
+def test_opencode_takes_the_last_model_picked_that_it_has_a_login_for(home, monkeypatch):
+    recent = [{"providerID": name, "modelID": "big"} for name in ("groq", "openai")]
+    write(home / ".local/state/opencode/model.json", {"recent": recent})
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+
+    assert report("opencode").brought == ("model openai/big",)
