@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -100,9 +101,19 @@ def patch_text(repository: Repository, base: str, commit: str) -> str:
     return _diff_tree(repository, base, commit).decode(errors="replace")
 
 
-@lru_cache(maxsize=8)
 def changed_files(repository: Repository, base: str, commit: str) -> list[FileChange]:
-    """Either side may be a commit or a tree."""
+    """Either side may be a commit or a tree. Threads that ask at once share one run of git."""
+    with _lock_for(base, commit):
+        return _changed_files(repository, base, commit)
+
+
+@lru_cache(maxsize=8)
+def _lock_for(base: str, commit: str) -> threading.Lock:
+    return threading.Lock()
+
+
+@lru_cache(maxsize=8)
+def _changed_files(repository: Repository, base: str, commit: str) -> list[FileChange]:
     output = _diff_tree(repository, base, commit, "--raw", "-z")
     listing, _, patches = output.partition(b"\0\0")
     sections = iter(patches.removesuffix(b"\n").split(b"\ndiff --git "))

@@ -125,7 +125,7 @@ class Cockpit(App[None]):
         Textual would run that screen's actions without its widgets, and drop what was typed.
         """
         if not self.screen.is_mounted:
-            await AwaitMount(self, [self.screen])
+            await AwaitMount(self.screen, [self.screen])
         if isinstance(self.screen, Dialog) and event.is_printable and event.character:
             self.screen.type_ahead(event.character)
 

@@ -28,7 +28,7 @@ _QUIET_SECONDS = 5.0
 """With no event or line of log for so long, the looks are further apart."""
 _QUIET_LOOK_SECONDS = 0.25
 _THOROUGH_SECONDS = 1.0
-_QUIET_THOROUGH_SECONDS = 5.0
+_QUIET_THOROUGH_SECONDS = 15.0
 """Between looks that also list the log's files and read the last sync, and that no key puts off."""
 _KEY_SECONDS = 0.2
 _REST_PER_DRAWING = 4
@@ -158,9 +158,10 @@ class Feed:
             rest = _QUIET_LOOK_SECONDS if is_quiet else _LOOK_SECONDS
             if thorough or now - self._key_at >= _KEY_SECONDS:
                 moment = self._look(opened, thorough=thorough)
+                if (moment.total, moment.log_end) != (self.moment.total, self.moment.log_end):
+                    changed_at, rest = now, _LOOK_SECONDS
                 if moment is not self.moment or asked != self._answered:
-                    seconds = self._hand_over(moment, asked)
-                    changed_at, rest = now, max(_LOOK_SECONDS, seconds * _REST_PER_DRAWING)
+                    rest = max(rest, self._hand_over(moment, asked) * _REST_PER_DRAWING)
             self._wake.wait(min(rest, _THOROUGH_SECONDS))
 
     def _look(self, opened: OpenRun, *, thorough: bool) -> Moment:
@@ -195,6 +196,7 @@ class Feed:
         while not self._ended.is_set():
             with suppress(OrchestraError):  # It is recorded, and the header shows it.
                 sync(self.repository, self.run, remote, push=not self._readonly)
+            self._app.call_later(self.refresh)
             self._ended.wait(_SYNC_SECONDS)
 
     def _hand_over(self, moment: Moment, asked: int) -> float:

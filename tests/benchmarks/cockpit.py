@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -183,7 +183,12 @@ def measure_bare():
 def tour(story):
     """Each screen is opened for the first time in its process, imports and all."""
     with attached(story) as terminal:
-        times = [answer_time(terminal, key, text, pause=0.15) for _, key, text in TOUR]
+        times = []
+        for _, key, text in TOUR:
+            while terminal.output:  # What the last key still paints must not pass for the answer.
+                terminal.send("")
+                terminal.read_for(0.06)
+            times.append(answer_time(terminal, key, text, pause=0))
     return [seconds for seconds, (name, _, _) in zip(times, TOUR, strict=True) if name]
 
 
@@ -199,24 +204,22 @@ def _described(scale):
     return ", ".join(f"{number:,} {name}" for name, number in scale._asdict().items())
 
 
-def measure_idle(small, large):
-    seconds = 60  # Clocks move once a minute.
-    with attached(small) as one, attached(large) as other:
-        other.read_for(3)
-        watched = {
-            name: (terminal, psutil.Process(terminal.process.pid))
-            for name, terminal in (("small", one), ("large", other))
-        }
-        for terminal, process in watched.values():
-            terminal.send("")
+@contextmanager
+def measuring_idle(**stories):
+    """For a minute at least, in which the clocks move once. Other work may go on meanwhile."""
+    with ExitStack() as stack:
+        terminals = [stack.enter_context(attached(story)) for story in stories.values()]
+        terminals[-1].read_for(3)
+        processes = [psutil.Process(terminal.process.pid) for terminal in terminals]
+        for terminal, process in zip(terminals, processes, strict=True):
+            began = terminal.send("")
             process.cpu_percent()
-        for _ in range(seconds // 2):
-            one.read_for(1)
-            other.read_for(1)
-        for name, (terminal, process) in watched.items():
-            used = (
-                f"{process.cpu_percent():.1f}% of a core, {len(terminal.output) / seconds:.0f} B/s"
-            )
+        yield
+        time.sleep(max(0, began + 60 - time.perf_counter()))
+        for name, terminal, process in zip(stories, terminals, processes, strict=True):
+            terminal.read_for(0.2)
+            sent = len(terminal.output) / (time.perf_counter() - began)
+            used = f"{process.cpu_percent():.1f}% of a core, {sent:.0f} B/s"
             row(f"idle with a gate open, in the {name} run", used, "", "1%, 200 B/s")
 
 
@@ -299,9 +302,10 @@ def main(directory):
     (frame,) = first_frames(attach(ordinary), "11 steps")
     timed("first frame with an ordinary run", frame, bare.start, 3)
     measure_long_diff(one_long_file(directory / "diff", 20_000), bare)
-    measure_idle(small, large)
+    with measuring_idle(small=small, large=large):
+        longest = marathon(directory / "marathon", 100_000, 200_000_000)
     measure_busy_agents(large, bare)
-    measure_marathon(marathon(directory / "marathon", 100_000, 200_000_000), bare)
+    measure_marathon(longest, bare)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ from h5i_tui.ui.run.scrubber import Scrubber
 
 _AGENTS_BESIDE_FROM = 20
 _OTHER_RUNS_SECONDS = 30
-_IDLE_TICKS = 15
+_IDLE_TICKS = 30
 _AFTER_FIRST_FRAME_SECONDS = 0.3
 
 
