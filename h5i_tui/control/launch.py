@@ -4,6 +4,7 @@ The worker reads one `Order` on its standard input and writes `Word`s on its sta
 when its run exists, one when it ends. Everything else goes through the journal.
 """
 
+import os
 import subprocess
 import sys
 import time
@@ -61,6 +62,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
+                env={**os.environ, "MALLOC_ARENA_MAX": "1"},  # Or glibc keeps each thread's peak.
             )
         except OSError as error:
             raise BadInput(

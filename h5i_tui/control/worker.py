@@ -166,6 +166,7 @@ def _interrupt(*_: object) -> None:
 
 
 if __name__ == "__main__":
+    os.environ.pop("MALLOC_ARENA_MAX", None)  # It has been read, and is not for other programs.
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's & leaves it ignored.
     signal.signal(signal.SIGTERM, _interrupt)
     sys.exit(_Shift(Order.model_validate_json(sys.stdin.buffer.read())).work())
