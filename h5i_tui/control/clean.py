@@ -93,9 +93,11 @@ def _discard_run(repository: Repository, run: str, dry_run: bool) -> str:
 
 async def _save_work(repository: Repository, run: str) -> str:
     async with Errand(repository.root, run) as errand:
-        for agent in {visit.agent for visit in errand.state.commands_of(ShellOpened)}:
-            if agent in errand.state.agents and await errand.edited_paths(agent):
-                return f"edits made in `h5i-tui shell {run} {agent}` were not submitted"
+        visited = {visit.agent for visit in errand.state.commands_of(ShellOpened)}
+        for agent in visited.intersection(errand.state.agents):
+            async with errand.visiting(agent):
+                if await errand.edited_paths(agent):
+                    return f"edits made in `h5i-tui shell {run} {agent}` were not submitted"
         await errand.save_drafts()
     return ""
 

@@ -93,15 +93,17 @@ def shell(
     """
 
     async def visit(errand: Errand) -> Artifact | None:
-        status = await errand.shell(agent, argv)
-        if status and argv:
-            raise OrchestraError(
-                f"{argv[0]} exited with status {status}.", remedy="Nothing was submitted."
-            )
-        edited = await errand.edited_paths(agent)
-        if not (edited and submit(edited)):
-            return None
-        revision = await errand.submit_edits(agent)
+        async with errand.visiting(agent):
+            opened.record(ShellOpened(by=repository.person(), agent=agent))
+            status = await errand.shell(agent, argv)
+            if status and argv:
+                raise OrchestraError(
+                    f"{argv[0]} exited with status {status}.", remedy="Nothing was submitted."
+                )
+            edited = await errand.edited_paths(agent)
+            if not (edited and submit(edited)):
+                return None
+            revision = await errand.submit_edits(agent)
         if not next_round and (check := _verify_command(opened)):
             await errand.verify(revision, check)
         return revision
@@ -109,7 +111,6 @@ def shell(
     with open_run(repository, run) as opened:
         find_agent(opened.state, agent)
         next_round = start.another_round(opened)
-        opened.record(ShellOpened(by=repository.person(), agent=agent))
         revision = _run(opened, visit)
     if revision and next_round:
         start.spawn(repository, next_round, opened.id).detach()

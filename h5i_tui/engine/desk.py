@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 import anyio
@@ -23,6 +23,8 @@ from h5i_tui.runtimes.registry import detect_runtimes, find_runtime
 from h5i_tui.runtimes.turn import Runtime, Turn, TurnKind
 from h5i_tui.sandbox.access import Tier
 from h5i_tui.sandbox.tiers import choose_tier
+
+_WAITING = "Waiting for the shell in this sandbox to close."
 
 
 class Desk:
@@ -81,6 +83,20 @@ class Desk:
         return self._seat
 
     @asynccontextmanager
+    async def _turn(self, key: str) -> AsyncIterator[Seat]:
+        """Waits for the agent's earlier steps, and for a person who has a shell in its sandbox."""
+        session = self.session
+        async with self._queue:
+            if self._last_step != key:  # Its artifact is where this turn may start.
+                await session.steps.ending_of(self._last_step)
+            self._last_step = key
+            await session.admit(key)
+            seat = await self.seat()
+            async with seat.occupied(partial(session.log.write, self.agent, key, "info", _WAITING)):
+                session.journal.refresh()  # They may have submitted a revision.
+                yield seat
+
+    @asynccontextmanager
     async def sitting(
         self, key: str, *, start: str | None = None, edits: bool = False
     ) -> AsyncIterator["Sitting"]:
@@ -89,12 +105,7 @@ class Desk:
         With `edits`, the work is the point: it is saved as a draft if the step does not finish.
         """
         session = self.session
-        async with self._queue:
-            if self._last_step != key:  # Its artifact is where this turn may start.
-                await session.steps.ending_of(self._last_step)
-            self._last_step = key
-            await session.admit(key)
-            seat = await self.seat()
+        async with self._turn(key) as seat:
             if edits and not seat.has_checkout:
                 raise BadInput(
                     f"Agent {self.agent!r} runs on a bare model, which cannot change files.",

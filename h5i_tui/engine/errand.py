@@ -1,6 +1,7 @@
 """What a person does to a run by hand, whether or not a worker is driving it."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from h5i_tui.engine.candidates import keep, stamp
@@ -8,6 +9,7 @@ from h5i_tui.engine.conductor import Conductor
 from h5i_tui.engine.desk import holds_unfinished_work
 from h5i_tui.engine.seat import recall
 from h5i_tui.engine.steps import Request
+from h5i_tui.errors import BadInput
 from h5i_tui.model.events import TurnDrafted
 from h5i_tui.model.records import Artifact
 from h5i_tui.model.state import RunState
@@ -24,8 +26,23 @@ class Errand(Conductor):
     def state(self) -> RunState:
         return self._session.state
 
+    @asynccontextmanager
+    async def visiting(self, agent: str) -> AsyncIterator[None]:
+        """Keep turns and other people out of the agent's checkout, or refuse if one is in it."""
+
+        def refuse() -> None:
+            raise BadInput(
+                f"{agent}'s sandbox is in use.",
+                remedy="Wait for its turn or the other shell to end, or cancel that step.",
+            )
+
+        checkout = await (await self._session.workspace()).checkout(agent)
+        async with checkout.occupied(refuse):
+            self._session.journal.refresh()
+            yield
+
     async def shell(self, agent: str, argv: Sequence[str] | None = None) -> int:
-        """A shell on this terminal, in the agent's sandbox. Record `ShellOpened` first."""
+        """A shell on this terminal, while `visiting` the agent. Record `ShellOpened` first."""
         session = self._session
         workspace = await session.workspace()
         checkout = await workspace.checkout(agent)
@@ -35,6 +52,7 @@ class Errand(Conductor):
 
     async def edited_paths(self, agent: str) -> list[str]:
         """Where the checkout differs from the agent's last artifact, outside of any turn."""
+        self._session.journal.refresh()  # A turn is recorded just after it leaves the checkout.
         if self._unfinished_turn(agent):
             return []
         start = self.state.latest_commit(agent)

@@ -5,6 +5,7 @@ All that goes in and out is plain data, so a seat could as well be on another ma
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -47,6 +48,9 @@ class Seat:
     @property
     def has_checkout(self) -> bool:
         return self._place is not None
+
+    def occupied(self, on_wait: Callable[[], None]) -> AbstractAsyncContextManager[None]:
+        return self._place[1].occupied(on_wait) if self._place else nullcontext()
 
     def remember(self, memory: Memory) -> None:
         if memory != self.memory:

@@ -3,7 +3,8 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
@@ -14,6 +15,7 @@ from h5i_tui.errors import SandboxError
 from h5i_tui.sandbox.index import HostIndex, pattern_for
 from h5i_tui.sandbox.objects import LFS_FILTER, ObjectStore
 from h5i_tui.sandbox.paths import remove, vacate
+from h5i_tui.sandbox.waiting import taking_turns
 from h5i_tui.store.files import write_whole
 from h5i_tui.store.locks import locked
 
@@ -48,11 +50,13 @@ class Checkout:
         self.objects = directory / "objects"
         self.offers = directory / "offers"
         self.index = HostIndex(store, self.path, directory)
-        self.in_use = directory / "in-use"
-        """Locked while a sandbox is open on it: two cannot share the layers of an overlay."""
         self._store = store
         self._notes = directory / "notes.json"
         self._lock = directory.with_name(f"{directory.name}.lock")
+
+    def occupied(self, on_wait: Callable[[], None]) -> AbstractAsyncContextManager[None]:
+        """Held from before a reset until after the snapshot, by a turn or by a person's shell."""
+        return taking_turns(self.directory / "in-use", on_wait)
 
     async def reset(self, commit: str) -> None:
         """Make the files and the private HEAD those of a commit. Ignored files stay."""
@@ -90,6 +94,9 @@ class Checkout:
             notes.set_up_for = notes.set_up_for if set_up_for is None else set_up_for
             self._save(notes)
 
+    def submodule_edits(self) -> list[str]:
+        return self._submodule_edits(self.notes)
+
     def renew_git(self) -> None:
         """Bring the private `.git` to the head. Done while a sandbox boots, it delays nothing."""
         with locked(self._lock):
@@ -121,11 +128,15 @@ class Checkout:
 
     def _complete(self, commit: str, submodules: dict[str, str], notes: Notes) -> None:
         """Add to a commit's own files those of its submodules."""
-        if submodules != notes.submodules or self.index.submodule_edits():
+        if submodules != notes.submodules or self._submodule_edits(notes):
             self._store.fill_submodules(submodules, self.path, self._store.repo)
             self.index.watch(submodules)
         notes.submodules = submodules
         self._set_head(commit, notes)
+
+    def _submodule_edits(self, notes: Notes) -> list[str]:
+        submodules = notes.submodules
+        return self.index.submodule_edits(submodules, notes.left_out) if submodules else []
 
     def _set_head(self, commit: str, notes: Notes) -> None:
         notes.head = notes.matches = commit

@@ -6,8 +6,8 @@ from the project's sources: borrowing that would test the base in a candidate's 
 """
 
 import json
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, asynccontextmanager, closing
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from hashlib import sha256
@@ -27,8 +27,8 @@ from h5i_tui.sandbox.python_envs import installs_from
 from h5i_tui.sandbox.recipes import is_manifest, likely_setup
 from h5i_tui.sandbox.surroundings import Surroundings
 from h5i_tui.sandbox.view import overlay_of
+from h5i_tui.sandbox.waiting import taking_turns
 from h5i_tui.store.files import write_whole
-from h5i_tui.store.locks import locked
 
 SETUP_SECONDS = 30 * 60
 _AS_THE_BASE = "base"
@@ -61,25 +61,6 @@ class Stock:
     loans: list[Loan]
     complete: bool
     """Whether that is all it needs, as long as its manifests are those of the base."""
-
-
-@asynccontextmanager
-async def taking_turns(
-    lock: Path, on_wait: Callable[[], None] = lambda: None
-) -> AsyncIterator[None]:
-    """Hold a file lock. Waiting for it in a thread could not be cancelled."""
-    with ExitStack() as held:
-        waited = False
-        while True:
-            try:
-                held.enter_context(locked(lock, wait=False))
-                break
-            except BlockingIOError:
-                if not waited:
-                    on_wait()
-                waited = True
-                await anyio.sleep(0.05)
-        yield
 
 
 class Setup:

@@ -14,7 +14,7 @@ from typing import Self
 import anyio
 from anyio import to_thread
 
-from h5i_tui.errors import BadInput, SandboxError
+from h5i_tui.errors import SandboxError
 from h5i_tui.model.format import listed
 from h5i_tui.model.logline import LogKind
 from h5i_tui.model.text import safe
@@ -27,14 +27,7 @@ from h5i_tui.sandbox.objects import ObjectStore
 from h5i_tui.sandbox.paths import remove, walk
 from h5i_tui.sandbox.problems import project_problems
 from h5i_tui.sandbox.python_envs import installs_from
-from h5i_tui.sandbox.setup import (
-    Reporter,
-    Setup,
-    SetupFailed,
-    Stock,
-    installed_copies,
-    taking_turns,
-)
+from h5i_tui.sandbox.setup import Reporter, Setup, SetupFailed, Stock, installed_copies
 from h5i_tui.sandbox.spawn import ProgramNotStarted
 from h5i_tui.sandbox.surroundings import Surroundings
 from h5i_tui.sandbox.verifiers import VerifierCheckout, idle_checkout
@@ -109,13 +102,10 @@ class Workspace:
         on_refused: Callable[[str], None],
     ) -> AsyncIterator[Box]:
         """An agent's sandbox. The project's services run for as long as each program in it does."""
-        waiting = partial(log, "info", "Waiting for the shell in this sandbox to close.")
-        async with taking_turns(checkout.in_use, waiting):
-            with closing(
-                await self._agents_box(checkout, tier, access, Reporter(log, on_refused))
-            ) as box:
-                yield box
-        if edits := await to_thread.run_sync(checkout.index.submodule_edits):
+        reporter = Reporter(log, on_refused)
+        with closing(await self._agents_box(checkout, tier, access, reporter)) as box:
+            yield box
+        if edits := await to_thread.run_sync(checkout.submodule_edits):
             log("error", f"Edits inside a submodule are not submitted: {listed(edits)}")
 
     async def run_check(
@@ -144,26 +134,18 @@ class Workspace:
 
     async def shell(self, checkout: Checkout, tier: Tier, argv: Sequence[str] | None = None) -> int:
         """Run a shell, or `argv`, in an agent's sandbox on this process's terminal."""
-
-        def busy() -> None:
-            raise BadInput(
-                f"{checkout.agent}'s sandbox is in use.",
-                remedy="Wait for its turn to end, or pause the run and cancel that step.",
-            )
-
         # Services are chatty, and the terminal is the shell's.
         reporter = Reporter(
             lambda kind, line: _tell(line) if kind != "info" else None, lambda _: None
         )
         prompt = {"PS1": f"({folder_name(checkout.agent)}) \\w\\$ "}
         argv = argv or (["bash", "--norc"] if shutil.which("bash") else ["sh"])
-        async with taking_turns(checkout.in_use, busy):
-            with closing(await self._agents_box(checkout, tier, Access(), reporter)) as box:
-                try:
-                    async with box.spawn(argv, prompt, terminal=True) as process:
-                        return await process.wait()
-                finally:
-                    _take_back_terminal()
+        with closing(await self._agents_box(checkout, tier, Access(), reporter)) as box:
+            try:
+                async with box.spawn(argv, prompt, terminal=True) as process:
+                    return await process.wait()
+            finally:
+                _take_back_terminal()
 
     def likely_causes(self, lines: Sequence[tuple[LogKind, str]], tier: Tier) -> list[str]:
         """What in the log of a failed check points at the sandbox, each with its remedy."""
