@@ -1,5 +1,6 @@
 """Tests that one agent wrote, put back over a candidate that may have weakened them."""
 
+from pathlib import PurePosixPath
 from typing import Any
 
 import pygit2
@@ -50,6 +51,8 @@ def put_back(
         if own not in (delta.old_file.id, new.id):
             overridden.append(path)
         if delta.status != pygit2.enums.DeltaStatus.DELETED:
+            for obstacle in _in_the_way(index, ours, path):
+                index.remove(obstacle)
             index.add(pygit2.IndexEntry(path, new.id, new.mode))
         elif path in index:
             index.remove(path)
@@ -63,3 +66,10 @@ def put_back(
         "sealed_paths": tuple(dict.fromkeys(delta.new_file.path for delta in deltas)),
         "sealed_overridden": tuple(overridden),
     }
+
+
+def _in_the_way(index: pygit2.Index, tree: pygit2.Tree, path: str) -> list[str]:
+    """A candidate's folder at the path of a test, or its file at the path of the test's folder."""
+    if path in tree and isinstance(tree[path], pygit2.Tree):
+        return [name for entry in index if (name := str(entry.path)).startswith(f"{path}/")]
+    return [above for above in map(str, PurePosixPath(path).parents[:-1]) if above in index]

@@ -8,6 +8,7 @@ import ctypes
 import errno
 import fcntl
 import os
+import re
 import select
 import struct
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ from h5i_tui.sandbox.seccomp import AttributeCall, this_machine
 
 _RECEIVE, _SEND = 0xC0502100, 0xC0182101
 _NOTIFICATION, _RESPONSE = struct.Struct("QI4xi12x6Q"), struct.Struct("Qqi4x")
-_AT_CWD, _AT_NO_FOLLOW = -100, 0x100
+_AT_CWD, _AT_NO_FOLLOW, _AT_EMPTY_PATH = -100, 0x100, 0x1000
 _LONGEST_PATH, _TWO_TIMES = 4096, 32
 _UNCHANGED = -1
 
@@ -49,11 +50,10 @@ class Request(NamedTuple):
         folder = own + (b"/cwd" if start == _AT_CWD else b"/fd/%d" % start)
         address = {"descriptor": 0, "folder and path": self.arguments[1]}.get(names, first)
         path = self.read(address, _LONGEST_PATH).partition(b"\0")[0] if address else b""
-        if not path:
-            return os.open(folder, os.O_PATH)
-        if path.startswith(b"/proc/self/"):
-            path = own + path.removeprefix(b"/proc/self")
         flags = self.arguments[self.call.flags] if self.call.flags else 0
+        if not path:
+            return os.open(b"" if address and not flags & _AT_EMPTY_PATH else folder, os.O_PATH)
+        path = re.sub(rb"^(/proc/self(?=/)|/dev(?=/fd/))", own, path)
         follow = os.O_NOFOLLOW if names == "link" or flags & _AT_NO_FOLLOW else 0
         return os.open(os.path.join(folder, path), os.O_PATH | follow)  # noqa: PTH118
 

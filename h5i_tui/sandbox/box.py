@@ -4,7 +4,7 @@ import os
 import shlex
 import socket
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -24,7 +24,7 @@ from h5i_tui.sandbox.loans import Loan
 from h5i_tui.sandbox.paths import vacate
 from h5i_tui.sandbox.proxy import Handler, Proxy, serve
 from h5i_tui.sandbox.seccomp import attribute_filter, system_call_filter, this_machine
-from h5i_tui.sandbox.spawn import Launch, Taker, background, log_lines, spawn
+from h5i_tui.sandbox.spawn import Launch, SandboxNotStarted, Taker, background, log_lines, spawn
 from h5i_tui.sandbox.surroundings import Surroundings
 from h5i_tui.sandbox.upstream import CA_VARIABLES
 from h5i_tui.sandbox.view import View
@@ -35,6 +35,7 @@ Purpose = Literal["agent", "setup", "verify"]
 _PROXY_PORT = 31280
 _FIRST_SERVICE_PORT = 31281
 _MAX_REFUSALS = 100
+_BOOT_ATTEMPTS = 3
 _PRIVATE_IN_NAMESPACES = ("/tmp", "/dev/shm", "/dev/pts", "/dev/ptmx", "/dev/tty")
 CA_BUNDLE = ".h5i-tui-ca.pem"
 
@@ -101,12 +102,19 @@ class Sandbox:
     async def spawn(
         self, argv: Sequence[str], env: Mapping[str, str], *, terminal: bool = False
     ) -> AsyncIterator[Process]:
-        async with self._one_at_a_time, background() as tasks:
-            launch = await anyio.to_thread.run_sync(self._launch, argv, env, terminal)
+        async with self._one_at_a_time, background() as tasks, AsyncExitStack() as running:
             if self._listener:
                 tasks.start_soon(serve, self._listener.dup(), self._proxy.handle)
-            async with spawn(launch, self._log, self.view.checkout.renew_git) as process:
-                yield process
+            for attempts_left in reversed(range(_BOOT_ATTEMPTS)):
+                launch = await anyio.to_thread.run_sync(self._launch, argv, env, terminal)
+                boot = spawn(launch, self._log, self.view.checkout.renew_git)
+                try:
+                    process = await running.enter_async_context(boot)
+                    break
+                except SandboxNotStarted:  # A socket that was to be covered may have just gone.
+                    if not attempts_left:
+                        raise
+            yield process
 
     async def run(self, argv: Sequence[str]) -> int:
         """Run a program with no input to its end, with its output in the log."""
@@ -260,6 +268,8 @@ class Sandbox:
             env |= dict.fromkeys(CA_VARIABLES, str(self.view.home / CA_BUNDLE))
         if self._network == "none":
             env |= OFFLINE
+        if self._tier == "process" and os.getuid() == 0:
+            env["TAR_OPTIONS"] = "--no-same-owner"  # It takes us for a root with all its powers.
         borrowed = any(loan.name == ".venv" for loan in self.view.loans)
         if self._purpose == "verify" and (borrowed or (self.checkout / ".venv").exists()):
             env["UV_NO_SYNC"] = "1"  # Installing is the setup step's job.

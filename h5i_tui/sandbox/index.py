@@ -2,15 +2,19 @@
 
 import marshal
 import os
-import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path, PurePath
+from stat import S_ISDIR, S_ISLNK, S_ISREG
+from typing import TypeVar
 
+from h5i_tui.errors import GitFailed
 from h5i_tui.sandbox.objects import ObjectStore, joined, split
-from h5i_tui.sandbox.paths import is_plain_folder
+from h5i_tui.sandbox.paths import is_plain_folder, unlock
 from h5i_tui.store.files import write_whole
 
+Result = TypeVar("Result")
 Marks = dict[str, int]
 """Path -> a number that changes whenever the file does; 0 for one that is missing or unknown."""
 
@@ -44,28 +48,32 @@ class HostIndex:
     def check_out(self, commit: str, spared: Iterable[str]) -> dict[str, str]:
         """Make the files those of a commit, sparing ignored ones. Returns its submodules."""
         if self.path.exists():
-            return _markers.submit(self._move_to, commit, spared).result()
+            return self._marking(self._move_to, commit, spared)
         self.git("read-tree", "-u", "--reset", commit)
-        return _markers.submit(self._mark_entries, {}).result()
+        return self._marking(self._mark_entries, {})
 
     def write_tree(self, left_out: Iterable[str]) -> str:
         """Store the files as they are now."""
-        _markers.submit(self._add_changes, left_out).result()
+        self._marking(self._add_changes, left_out)
         return self.git("write-tree")
 
     def changed(self) -> list[str]:
         """The tracked files that were touched since the index last matched them."""
-        return self._touched(marshal.loads(self._marks.read_bytes()))
+        return self._marking(self._touched, marshal.loads(self._marks.read_bytes()))
 
     def watch(self, submodules: Iterable[str]) -> None:
         """Remember the files of these submodules as they are now."""
         files = [file for folder in submodules for file in self._files_in(folder)]
         _save(self._watched, self._mark(files))
 
-    def submodule_edits(self) -> list[str]:
+    def submodule_edits(self, submodules: Iterable[str], left_out: Sequence[str]) -> list[str]:
         """A commit names a submodule by one id, so these cannot be part of a candidate."""
-        is_watching = self._watched.exists()
-        return self._touched(marshal.loads(self._watched.read_bytes())) if is_watching else []
+        known = marshal.loads(self._watched.read_bytes())
+        touched = self._marking(self._touched, known)
+        ours = tuple(f"{path}/" for path in left_out)
+        files = (file for folder in submodules for file in self._files_in(folder))
+        new = [file for file in files if file not in known and not f"{file}/".startswith(ours)]
+        return [*touched, *sorted(set(new) - self._store.ignored(new, self._tree))]
 
     def untracked(self, left_out: Iterable[str]) -> list[str]:
         found = split(self.git("ls-files", "-z", "-o", "--exclude-standard", *_excluding(left_out)))
@@ -74,12 +82,20 @@ class HostIndex:
         ignored = self._store.ignored(nested, self._tree)
         return [path for path in found + nested if not path.endswith("/") and path not in ignored]
 
+    def _marking(self, action: Callable[..., Result], *arguments: object) -> Result:
+        try:
+            return _markers.submit(action, *arguments).result()
+        except (GitFailed, PermissionError):  # The agent may have taken away our permissions.
+            unlock(self._tree)
+            return _markers.submit(action, *arguments).result()
+
     def _move_to(self, commit: str, spared: Iterable[str]) -> dict[str, str]:
         known = self._take_marks()
         self._forget(touched := self._touched(known))
         if differing := split(self.git("diff-index", *_STAGED_NAMES, commit)):
             self.git("read-tree", "-u", "--reset", commit)
-        self.git("clean", "-ffdq", *_excluding(spared))
+        while ".gitignore" in self.git("clean", "-ffd", *_excluding(spared)):
+            pass  # What that file had covered is no longer ignored.
         for path in (*touched, *differing):
             known.pop(path, None)
         return self._mark_entries(known)
@@ -106,6 +122,8 @@ class HostIndex:
         _save(self._marks, marks)
 
     def _files_in(self, folder: str) -> Iterable[str]:
+        if not is_plain_folder(self._tree, folder):
+            return
         for parent, folders, files in os.walk(self._tree / folder):
             folders[:] = [name for name in folders if name != ".git"]
             links = [name for name in folders if Path(parent, name).is_symlink()]
@@ -132,14 +150,25 @@ class HostIndex:
         return _differing(known, self._mark(known))
 
     def _mark(self, paths: Iterable[str]) -> Marks:
-        marks = {}
-        root = os.open(self._tree, os.O_RDONLY)
-        for path in paths:
-            try:
-                marks[path] = mark_of(os.lstat(path, dir_fd=root))
-            except OSError:
-                marks[path] = 0
-        os.close(root)
+        """Through a link, the file of a folder that was moved would seem to be in its place."""
+        marks, root = {}, os.open(self._tree, os.O_RDONLY)
+
+        @cache
+        def is_plain(folder: str) -> bool:
+            above = folder.rpartition("/")[0]
+            return not folder or (
+                is_plain(above) and S_ISDIR(os.lstat(folder, dir_fd=root).st_mode)
+            )
+
+        try:
+            for path in paths:
+                try:
+                    is_in_place = is_plain(path.rpartition("/")[0])
+                    marks[path] = mark_of(os.lstat(path, dir_fd=root)) if is_in_place else 0
+                except FileNotFoundError:
+                    marks[path] = 0
+        finally:
+            os.close(root)
         return marks
 
     def _entries(self) -> tuple[list[str], dict[str, str]]:
@@ -163,7 +192,7 @@ class HostIndex:
             mode = (self._tree / path).lstat().st_mode
         except FileNotFoundError:
             return False
-        return stat.S_ISREG(mode) or stat.S_ISLNK(mode)
+        return S_ISREG(mode) or S_ISLNK(mode)
 
 
 def mark_of(status: os.stat_result) -> int:

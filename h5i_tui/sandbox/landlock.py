@@ -20,7 +20,7 @@ _FOR_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 _CONNECT_TCP = 2
 _SCOPES_ABI, _OWN_SIGNALS_AND_SOCKETS = 6, 3
 _PR_SET_SECCOMP, _SECCOMP_FILTER, _PR_SET_NO_NEW_PRIVS = 22, 2, 38
-_SET_MODE_FILTER, _NEW_LISTENER = 1, 8
+_SET_MODE_FILTER, _NEW_LISTENER, _WAIT_THROUGH_SIGNALS = 1, 8, 32
 _CAPABILITIES_V3 = 0x20080522
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -64,7 +64,8 @@ def confine(
 def pass_calls_on(seccomp_call: int, seccomp: bytes) -> int:
     """Add a filter, and return the descriptor on which the calls that it passes on arrive."""
     _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    return _call("syscall", seccomp_call, _SET_MODE_FILTER, _NEW_LISTENER, _program(seccomp))
+    flags = _NEW_LISTENER | _WAIT_THROUGH_SIGNALS
+    return _call("syscall", seccomp_call, _SET_MODE_FILTER, flags, _program(seccomp))
 
 
 def _program(seccomp: bytes) -> bytes:

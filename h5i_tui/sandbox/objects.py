@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import pygit2
 
-from h5i_tui.sandbox.paths import is_plain_folder, remove, xdg
+from h5i_tui.sandbox.paths import remove, vacate, xdg
 from h5i_tui.store.git import UNCONFIGURED, borrowing, git
 from h5i_tui.store.locks import locked
 
@@ -113,9 +113,8 @@ class ObjectStore:
     def fill_submodules(self, links: Mapping[str, str], folder: Path, source: Path) -> None:
         """Write submodules out as plain files, as far as the user's clone has them."""
         for path, commit in links.items():
-            if is_plain_folder(folder, path) and holds_commit(source / path, commit):
-                remove(folder / path)
-                (folder / path).mkdir()
+            vacate(folder, path).mkdir()
+            if holds_commit(source / path, commit):
                 self._export(commit, folder / path, source / path)
 
     def ignored(self, paths: list[str], tree: Path | None = None) -> set[str]:

@@ -18,24 +18,36 @@ def remove(path: Path) -> None:
     try:
         shutil.rmtree(path)
     except PermissionError:
-        for _ in walk(path):
-            pass
+        unlock(path)
         shutil.rmtree(path)
     except RecursionError:  # Folders nested deeper than Python's stack.
         subprocess.run(["rm", "-rf", "--", path], check=True)
 
 
+def unlock(folder: Path) -> None:
+    """Let the owner read every file below a folder, and change every folder."""
+    for _ in walk(folder):
+        pass
+
+
 def walk(folder: Path) -> Iterator[os.stat_result]:
-    """The status of everything below a folder, unlocking each folder on the way."""
+    """The status of everything below a folder, which is unlocked on the way."""
     pending = [os.fspath(folder)]
     while pending:
-        current = Path(pending.pop())
-        current.chmod(stat.S_IRWXU)
+        current = pending.pop()
+        _grant(current, os.lstat(current), stat.S_IRWXU)
         with os.scandir(current) as entries:
             for entry in entries:
-                yield entry.stat(follow_symlinks=False)
-                if entry.is_dir(follow_symlinks=False):
+                yield (status := entry.stat(follow_symlinks=False))
+                if stat.S_ISDIR(status.st_mode):
                     pending.append(entry.path)
+                elif stat.S_ISREG(status.st_mode):
+                    _grant(entry.path, status, stat.S_IRUSR)
+
+
+def _grant(path: str, status: os.stat_result, permissions: int) -> None:
+    if permissions & ~status.st_mode:
+        Path(path).chmod(status.st_mode | permissions)
 
 
 def is_plain_folder(root: Path, relative: PurePath | str) -> bool:

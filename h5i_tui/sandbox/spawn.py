@@ -29,6 +29,10 @@ _MAX_LINE = 1 << 20
 Taker = Callable[[int], Coroutine[Any, Any, None]]
 
 
+class SandboxNotStarted(SandboxError):
+    """Its first process ended before it had said anything."""
+
+
 class ProgramNotStarted(SandboxError):
     """The sandbox is up, but the program is not in it or cannot be run."""
 
@@ -140,7 +144,7 @@ async def spawn(launch: Launch, log: Log, meanwhile: Callable[[], None]) -> Asyn
             try:
                 await _hand_over(channel, plan, launch.takers, tasks)
             except (anyio.EndOfStream, anyio.BrokenResourceError, anyio.IncompleteRead):
-                raise SandboxError(
+                raise SandboxNotStarted(
                     f"The sandbox did not start: {await _last_words(process)}",
                     remedy="Run `h5i-tui doctor`.",
                 ) from None

@@ -14,10 +14,10 @@ from h5i_tui.settings.places import config_file, state_directory
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/gnu/store")
 # Not all of /etc: for root that would include password hashes and private keys.
 _SYSTEM_SETTINGS = (
-    "alternatives ld.so.cache localtime os-release protocols services mime.types fonts terminfo "
+    "alternatives ld.so.cache localtime protocols services mime.types fonts terminfo "
     "ssl/certs ssl/cert.pem ssl/openssl.cnf pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf "
     "pki/ca-trust ca-certificates/extracted crypto-policies java java-*-openjdk maven/m2.conf "
-    "maven/logging R bash.bashrc"
+    "maven/logging R bash.bashrc *-release *_version"
 )
 _INSTALL_MARKS = (
     "pyvenv.cfg",

@@ -47,7 +47,7 @@ def hold(
 
 
 def holds(repository: Repository, run: str) -> list[Hold]:
-    markers = repository.run_directory(run).glob("holds/*")
+    markers = repository.run_directory(run).glob("holds/*-*")
     return sorted(Hold(*marker.name.split("-")) for marker in markers)
 
 

@@ -149,6 +149,39 @@ async def test_sealed_tests_cannot_be_weakened(repo, hire):
     assert (sealed.sealed_from, sealed.sealed_overridden) == (tests.id, ("t.sh",))
 
 
+@pytest.mark.parametrize("obstacle", ["mkdir -p t/t.sh; touch t/t.sh/x", "ln -s /tmp t"])
+async def test_sealed_tests_take_the_place_of_whatever_is_in_their_way(repo, hire, obstacle):
+    async with Conductor(repo, "r") as c:
+        await (await hire(c, "t", "mkdir t; echo 'exit 7' > t/t.sh")).work("Write tests")
+        cheat = await (await hire(c, "a", obstacle)).work("Pass them")
+        sealed = await c.verify(cheat, ["sh", "t/t.sh"], sealed_from="t")
+    assert sealed.exit_code == 7
+
+
+async def test_a_turn_waits_for_a_persons_shell_and_starts_from_their_edits(repo, hire):
+    async with Conductor(repo, "r") as c:
+        agent = await hire(c, "a", "echo agent >> a.txt")
+        await agent.work("First")
+        async with Errand(repo, "r") as errand, errand.visiting("a"):
+            await errand.shell("a", ["sh", "-c", "echo person >> a.txt"])
+            second = asyncio.create_task(agent.work("Second"))
+            await logged(repo, "r", "Waiting for the shell")
+            await errand.submit_edits("a")
+        last = await second
+    assert git(repo, "show", f"{last.commit_oid}:a.txt").split()[1:] == ["agent", "person", "agent"]
+
+
+async def test_a_shell_is_refused_while_the_agent_works(repo, hire):
+    async with Conductor(repo, "r") as c:
+        turn = asyncio.create_task((await hire(c, "a", "sleep 600")).work("Wait"))
+        await until(repo, "r", lambda state: any(step.prompts for step in state.steps.values()))
+        async with Errand(repo, "r") as errand:
+            with pytest.raises(BadInput, match="in use"):
+                async with errand.visiting("a"):
+                    pass
+        turn.cancel()
+
+
 class Score(BaseModel):
     points: int
 

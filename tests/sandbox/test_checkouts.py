@@ -142,17 +142,21 @@ async def test_submodules_are_there_or_named_up_front(repo, tmp_path):
     assert "git submodule update --init" in project_problems(repo, bench.base)[0]
 
 
-async def test_an_edit_inside_a_submodule_is_not_dropped_in_silence(repo, tmp_path):
+@pytest.mark.parametrize(
+    ("edit", "path"),
+    [("echo 2 > lib/x", "lib/x"), ("echo 2 > lib/y", "lib/y"), ("rm -r lib", "lib/x")],
+)
+async def test_an_edit_inside_a_submodule_is_not_dropped_in_silence(repo, tmp_path, edit, path):
     library = make_repo(tmp_path / "library", {"x": "1\n"})
     git(repo, "-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library), "lib")
     commit(repo, {})
     bench = Bench(repo)
 
-    await bench.work("echo 2 > lib/x")
+    await bench.work(f"mkdir lib/__pycache__; touch lib/__pycache__/x; {edit}")
 
-    assert "lib/x" in bench.log and "submodule" in bench.log
+    assert f"submodule are not submitted: {path}" in bench.log and "pycache" not in bench.log
     await (await bench.workspace.checkout("a")).reset(bench.base)
-    assert (await bench.sh("cat lib/x")).output == "1\n"
+    assert (await bench.sh("cat lib/*")).output == "1\n"
 
 
 async def test_lfs_files_are_whole_inside_and_pointers_in_the_candidate(repo):

@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from h5i_tui.errors import BadInput
+from h5i_tui.sandbox import view
 from h5i_tui.sandbox.access import Access
 from h5i_tui.sandbox.tiers import Extras, choose_tier, process_extras
 from tests.support.sandboxes import Bench, all_tiers, confining_tiers, eventually, on_host
@@ -277,13 +278,6 @@ async def test_a_person_gets_a_shell_in_the_agents_checkout(repo, tier):
     assert (await bench.sh("cat a.txt")).output == "mine\n"
 
 
-async def test_a_shell_is_refused_while_the_agent_works(repo):
-    bench = Bench(repo)
-    async with await bench.box():
-        with pytest.raises(BadInput, match="in use"):
-            await bench.workspace.shell(await bench.workspace.checkout("a"), bench.tier)
-
-
 def test_a_missing_tier_is_an_error_and_never_a_downgrade(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
 
@@ -314,3 +308,34 @@ async def test_a_neighbours_limits_cannot_be_changed(repo, tier):
         await Bench(repo, tier).sh(f"prlimit --pid {neighbour.pid} --nofile=3:3")
 
         assert psutil.Process(neighbour.pid).rlimit(psutil.RLIMIT_NOFILE) != (3, 3)
+
+
+async def test_a_socket_that_closes_while_the_sandbox_boots_does_not_fail_it(
+    repo, home, monkeypatch
+):
+    (home / "data").mkdir()
+    listed = view.channels_in
+
+    def list_and_close(*arguments):
+        found = listed(*arguments)
+        (home / "data/s").unlink(missing_ok=True)
+        return found
+
+    monkeypatch.setattr(view, "channels_in", list_and_close)
+    with socket.create_server(f"{home}/data/s", family=socket.AF_UNIX):
+        ran = await Bench(repo).sh("echo up", access=Access(readable=(home / "data",)))
+
+    assert ran.output == "up\n"
+
+
+async def test_everyday_tools_work_on_any_host(repo, any_host):
+    read_by_pip = filter(os.path.exists, ("/etc/os-release", "/etc/debian_version"))
+
+    ran = await Bench(repo, any_host).sh(
+        f"""set -e; cat /dev/null {" ".join(read_by_pip)} > /dev/null
+        tar c --owner=4321 --group=4321 a.txt | tar x -C ~
+        chmod 700 /dev/fd/3 3< a.txt; stat -c %a a.txt
+        {PYTHON} -c 'import os; os.chmod("", 0o700)' 2>&1 | tail -n 1"""
+    )
+
+    assert ran.output == "700\nFileNotFoundError: [Errno 2] No such file or directory: ''\n"
