@@ -26,11 +26,12 @@ _WORTH_A_LINE_SECONDS = 1.0
 def follow(repository: Repository, run: str, worker: Worker | None) -> int:
     """Print until the run's worker ends, and return the exit status. With None, it is not ours."""
     with open_run(repository, run) as opened:
-        progress, interrupts = _Progress(opened, worker), _Interrupts()
+        interrupts, progress = _Interrupts(), _Progress(opened, worker)
         while not (worker.has_ended() if worker else not opened.is_live):
             progress.print_news()
-            if interrupts.take():
+            if interrupts.pending:
                 _stop(opened)
+                interrupts.release()
             time.sleep(POLL_SECONDS)
         word = worker.wait() if worker else Word()
         progress.print_news()
@@ -39,23 +40,25 @@ def follow(repository: Repository, run: str, worker: Worker | None) -> int:
 
 
 class _Interrupts:
-    """The first Ctrl-C or SIGTERM asks for a stop. A second has its usual effect on us alone."""
+    """Ctrl-C or SIGTERM asks for a stop. Once that is recorded, another ends us alone.
+
+    Not sooner: `timeout` and `make` deliver two at once, and the run would go on spending.
+    """
 
     _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
     def __init__(self) -> None:
-        self._pending = False
+        self.pending = False
         for number in self._SIGNALS:
             signal.signal(number, self._note)
 
-    def take(self) -> bool:
-        pending, self._pending = self._pending, False
-        return pending
-
-    def _note(self, *_: object) -> None:
-        self._pending = True
+    def release(self) -> None:
         for number in self._SIGNALS:
             signal.signal(number, signal.SIG_DFL)
+        self.pending = False
+
+    def _note(self, *_: object) -> None:
+        self.pending = True
 
 
 def _stop(opened: OpenRun) -> None:

@@ -158,3 +158,24 @@ def test_sigterm_stops_a_worker_in_order(cli):
 
     assert cli.ended("job").ended.outcome == "stopped"
     assert eventually(lambda: list_runs(cli.repository))[0].gates[0].question == "Go on?"
+
+
+SIGNALLED_TWICE = """
+import signal
+from h5i_tui.cli import headless, main
+
+def twice(_):
+    headless._Progress.print_news = lambda _: None
+    signal.raise_signal(signal.SIGTERM)
+    signal.raise_signal(signal.SIGTERM)
+
+headless._Progress.print_news = twice
+main()
+"""
+
+
+def test_the_two_signals_of_timeout_stop_the_run_and_not_only_its_follower(cli):
+    command = [sys.executable, "-c", SIGNALLED_TWICE, "run", cli.score("await c.gate('Go on?')")]
+
+    assert subprocess.run(command, cwd=cli.repo, stdin=subprocess.DEVNULL).returncode == 3
+    assert cli.ended("job").ended.outcome == "stopped"
