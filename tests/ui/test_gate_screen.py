@@ -29,6 +29,31 @@ async def test_a_newcomer_reads_the_evidence_and_approves(story):
     assert (answer_of(story).approved, answer_of(story).tree) == (True, tree)
 
 
+async def test_a_later_gate_names_the_branch_that_the_job_now_lands_on_and_what_is_there(story):
+    story.add(events.WorkerStarted(host="devbox", pid=1, recipe={"job": {"task": "Fix it"}}))
+    gates.answer(story.repository, story.run, approved=True, branch="fix/auth")
+    story.starts("apply#1", "apply")
+    landed = {"submission_id": story.state.selection().id, "target_commit_oid": "f00d" * 10}
+    story.finishes("apply#1", landed | {"source_commit_oid": "", "branch": "fix/auth"})
+    story.starts("revise/claude#2", "revise", "claude")
+    story.asks("More?", submits(story, "revise/claude#2", "claude", {"a.txt": "2\n"}), "gate#2")
+    async with cockpit(story.repo, story.run) as user:
+        await user.presses("a")
+        assert "on fix/auth" in user.line_with("lands  ")
+        assert "from the run's start" in user.line_with("f00df00df0")
+
+
+async def test_a_gate_says_that_the_author_never_got_a_message(story):
+    said = {"by": "ann", "agent": "claude"}
+    story.add(events.CommandTaken(command=story.add(events.MessageSent(**said, text="Read")).id))
+    story.add(events.MessageSent(**said, text="Keep the flag"))
+    story.add(events.MessageSent(by="ann", agent="mira", text="Not yours"))
+    async with cockpit(story.repo, story.run) as user:
+        await user.presses("a")
+        assert "Keep the flag" in user.line_with("! claude has not been told")
+        assert user.screen.count("has not been told") == 1
+
+
 async def test_no_stray_key_paste_click_or_held_enter_answers(story):
     async with cockpit(story.repo, "fix-auth") as user:
         for _ in ("before the gate is on screen", "and once it is"):

@@ -9,7 +9,7 @@ from h5i_tui.control import standings
 from h5i_tui.control.attention import Concern
 from h5i_tui.model import format as fmt
 from h5i_tui.model import outcome
-from h5i_tui.model.events import Commented, GateAnswered, GateOpened
+from h5i_tui.model.events import Commented, GateAnswered, GateOpened, MessageSent
 from h5i_tui.model.records import Artifact, Review
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Gate
@@ -24,10 +24,16 @@ _REVIEWS_SPELLED, _REVIEWERS_NAMED = 2, 4
 
 
 def target(state: RunState) -> str | None:
-    """The branch that an approved candidate lands on: a job's own, else the one it began on."""
+    """The branch that an approved candidate lands on: a job's own, else the one it began on.
+
+    A job keeps to the branch that an earlier approval named.
+    """
     job = ((state.worker and state.worker.recipe) or {}).get("job")
-    if isinstance(job, dict) and job.get("branch"):
-        return str(job["branch"])
+    if isinstance(job, dict):
+        approvals = (gate.answer for gate in state.gates.values() if gate.state == "approved")
+        named = [job.get("branch"), *(one.branch for one in approvals if one)]
+        if branch := next(filter(None, reversed(named)), None):
+            return str(branch)
     return state.created.branch if state.created else None
 
 
@@ -68,8 +74,19 @@ def _stakes(state: RunState, shown: GateOpened, artifact: Artifact | None) -> It
             "lands",
             Text.assemble(tree, " on ", look.label(target(state) or "a new branch", look.STRONG)),
         )
+        if earlier := [one for one in state.applied if one.submission_id != shown.artifact]:
+            commit = fmt.short_id(earlier[-1].target_commit_oid)
+            yield Fact("earlier", f"{commit} has landed; this diff is from the run's start")
     if artifact:
         yield from _tests(state, artifact)
+        yield from _unheard(state, artifact.owner_agent)
+
+
+def _unheard(state: RunState, author: str) -> Iterator[Text]:
+    """A message that waits for the next turn has had no effect on the work."""
+    for message in state.commands_of(MessageSent):
+        if message.agent == author and state.delivery(message) != "delivered":
+            yield look.label(f"! {author} has not been told: {message.text}", look.ATTENTION)
 
 
 def _about(state: RunState, shown: GateOpened, artifact: Artifact | None) -> Iterator[Text]:
