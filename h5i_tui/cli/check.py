@@ -1,4 +1,4 @@
-"""`check`: find what is wrong with a flow or a manifest, without calling a model."""
+"""`check`: find what is wrong with a flow, a manifest or settings, without calling a model."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +12,8 @@ from h5i_tui.errors import BadInput
 
 def check(
     file: Annotated[
-        Path | None, typer.Argument(metavar="FILE", help="A flow (.json) or a manifest (.toml).")
+        Path | None,
+        typer.Argument(metavar="FILE", help="A flow (.json), a manifest or settings (.toml)."),
     ] = None,
     as_json: JsonOption = False,
     repo: RepoOption = None,  # Every command takes it, though no check depends on it.
@@ -20,7 +21,7 @@ def check(
         bool, typer.Option("--schema", help="Print the JSON Schema of a flow instead.")
     ] = False,
 ) -> None:
-    """Report every problem in a flow or a manifest."""
+    """Report every problem in a flow, a manifest or a settings file."""
     if schema:
         from h5i_tui.flows.spec import json_schema
 
@@ -28,9 +29,9 @@ def check(
     if file is None or file.suffix.lower() not in (".json", ".toml"):
         raise BadInput(
             f"{file} cannot be checked." if file else "There is nothing to check.",
-            remedy="Give a flow (.json) or a manifest (.toml).",
+            remedy="Give a flow (.json), a manifest or a settings file (.toml).",
         )
-    report = _check_flow(file) if file.suffix.lower() == ".json" else _check_manifest(file)
+    report = _check_flow(file) if file.suffix.lower() == ".json" else _check_toml(file)
     if as_json:
         show_json(report)
     else:
@@ -52,15 +53,24 @@ def _check_flow(file: Path) -> dict[str, Any]:
     }
 
 
-def _check_manifest(file: Path) -> dict[str, Any]:
-    from h5i_tui.control.manifest import check_manifest
+def _check_toml(file: Path) -> dict[str, Any]:
+    from h5i_tui.control.manifest import check_manifest, invalid_keys
+    from h5i_tui.settings.operator import Settings
+    from h5i_tui.settings.places import config_file
+    from h5i_tui.settings.project import PROJECT_FILE, ProjectSettings
 
     def keys(place: str) -> list[str | int]:
         return [int(key) if key.isdecimal() else key for key in place.split(".") if key]
 
+    if file.name == PROJECT_FILE:
+        report = {"errors": invalid_keys(file, ProjectSettings), "warnings": []}
+    elif file.resolve() == config_file().resolve():
+        report = {"errors": invalid_keys(file, Settings), "warnings": []}
+    else:
+        report = check_manifest(file)
     return {
         severity: [{**finding, "loc": keys(finding["loc"])} for finding in findings]
-        for severity, findings in check_manifest(file).items()
+        for severity, findings in report.items()
     }
 
 

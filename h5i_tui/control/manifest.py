@@ -21,6 +21,7 @@ from h5i_tui.runtimes.registry import BUILT_IN, detect_runtimes, runtime_names
 from h5i_tui.sandbox.access import TIERS
 from h5i_tui.settings.files import MOST_PROBLEMS, explain, read_text, read_toml
 from h5i_tui.settings.operator import load_settings
+from h5i_tui.settings.project import Command
 from h5i_tui.settings.section import Section
 
 
@@ -68,7 +69,7 @@ class ManifestFile(Section, frozen=True):
     task_file: str | None = Field(default=None, pattern=r"^[^\x00]+$")
     """From the manifest's own folder."""
     rounds: StrictInt = Field(default=1, ge=0, le=MOST_ROUNDS)
-    verify_cmd: str | None = None
+    verify_cmd: Command | None = None
     isolation: Annotated[str | None, BeforeValidator(_tier)] = None
     """For the verifier alone, as in h5i."""
     apply: StrictBool = False
@@ -133,15 +134,22 @@ def read_manifest(path: Path) -> Manifest:
 
 def check_manifest(path: Path) -> dict[str, list[Finding]]:
     """Its errors and warnings. What a flag could supply is only a warning."""
-    try:
-        manifest = read_manifest(path)
-    except BadInput as error:
-        found = [("", str(error))]
-        if isinstance(error.__context__, ValidationError):
-            found = [*islice(explain(error.__context__, ManifestFile), MOST_PROBLEMS)]
-        errors = [Finding(loc=place, msg=message, code="invalid") for place, message in found]
+    if errors := invalid_keys(path, ManifestFile):
         return {"errors": errors, "warnings": []}
+    manifest = read_manifest(path)
     return {"errors": [*_errors(manifest)], "warnings": [*_warnings(manifest.file)]}
+
+
+def invalid_keys(path: Path, model: type[Section]) -> list[Finding]:
+    """What keeps a TOML file from being read as that model."""
+    try:
+        read_toml(path, model)
+    except BadInput as error:
+        found = [("", f"{error} {error.remedy}")]
+        if isinstance(error.__context__, ValidationError):
+            found = [*islice(explain(error.__context__, model), MOST_PROBLEMS)]
+        return [Finding(loc=place, msg=message, code="invalid") for place, message in found]
+    return []
 
 
 def _errors(manifest: Manifest) -> Iterator[Finding]:

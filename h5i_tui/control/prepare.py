@@ -105,11 +105,12 @@ def parse_seats(specs: Sequence[str]) -> tuple[Seat, ...]:
     """From [NAME=]RUNTIME[:MODEL]. Unnamed seats of one runtime become claude, claude-2, ..."""
     seats, unnamed = [], Counter[str]()
     for spec in specs:
-        found = re.fullmatch(r"(?:([^=:]+)=)?([^=:]+)(?::(.+))?", spec)
+        found = re.fullmatch(r"(?:([^=:]+)=)?([^=:,]+)(?::(.+))?", spec)
         if found is None:
             raise BadInput(
                 f"{spec!r} does not describe an agent.",
-                remedy="Write [NAME=]RUNTIME[:MODEL], such as claude or fast=claude:haiku.",
+                remedy="Give --agent for each, as [NAME=]RUNTIME[:MODEL], "
+                "such as claude or fast=claude:haiku.",
             )
         name, runtime, model = found.groups()
         if name is None:
@@ -128,7 +129,8 @@ def _existing_file(repository: Repository, name: str) -> Path:
     if not path.is_file() or path.suffix.lower() not in KIND_OF_SUFFIX:
         raise BadInput(
             f"{name} is not something that can be run.",
-            remedy="Give a score (.py), a manifest (.toml) or a flow (.json).",
+            remedy="Give a score (.py), a manifest (.toml) or a flow (.json). "
+            "To read a task from a file, use --task-file.",
         )
     return path.absolute()
 
@@ -206,7 +208,13 @@ def _with_job(
         "landing": "none" if rivals and recipe.branch is None else "gate",
     }
     chosen = {field: value for field, value in given.items() if value is not None}
-    return recipe.replace(job=Job(**defaults | chosen))
+    job = Job(**defaults | chosen)
+    if recipe.rounds is not None and job.pattern != "ensemble":
+        raise BadInput(
+            "--rounds counts rounds of review, which only an ensemble has.",
+            remedy="Drop it, or give several --agent and no other --pattern.",
+        )
+    return recipe.replace(job=job)
 
 
 def _detected(settings: Settings) -> tuple[Seat, ...]:

@@ -23,6 +23,9 @@ Schema = dict[str, Any]
 
 _IN_PLAIN_WORDS = {
     "tuple_type": 'it must be a list, such as ["one", "two"]',
+    "string_type": "it must be one piece of text, in quotes",
+    "int_parsing": "it must be a whole number, with no unit or separator",
+    "float_parsing": "it must be a number, with no unit or separator",
     "dict_type": "it must be a table",
     "model_type": "it must be a table",
 }

@@ -1,5 +1,7 @@
 """`.h5i-tui.toml`: what a project needs. It is untrusted, so it can widen no permission."""
 
+import re
+import unicodedata
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
@@ -20,15 +22,25 @@ def _inside_project(text: str) -> str:
     return str(path)
 
 
+def _plainly_spaced(command: str) -> str:
+    """A command copied from a web page may look right, and be one word to the shell."""
+    unquoted = re.sub(r"'[^']*'|\"[^\"]*\"", "''", command)
+    if odd := re.search(r"(\S{0,40})([^\S\x00-\x7f])", unquoted):
+        name = unicodedata.name(odd[2], "odd space").lower()
+        raise ValueError(f"it has a {name} after {odd[1]!r}; type a plain space there")
+    return command
+
+
 Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+Command = Annotated[Text, AfterValidator(_plainly_spaced)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]*$")]
 
 
 class Service(Section, frozen=True, coerce_numbers_to_str=True):
     """A server that runs beside the program in each sandbox. `$PORT` and `$DATA` are its own."""
 
-    command: Text
-    ready: Text | None = None
+    command: Command
+    ready: Command | None = None
     """A command that succeeds once it can be used. By default, its port must accept."""
     env: dict[Name, Text] = Field(default_factory=dict)
     port: Port | None = None
@@ -36,8 +48,8 @@ class Service(Section, frozen=True, coerce_numbers_to_str=True):
 
 
 class ProjectSettings(Section, frozen=True, coerce_numbers_to_str=True):
-    setup: Text | None = None
-    verify: Text | None = None
+    setup: Command | None = None
+    verify: Command | None = None
     files: tuple[Annotated[Text, AfterValidator(_inside_project)], ...] = ()
     """Untracked files and folders that the project needs, beyond the usual dependency folders."""
     env: dict[Name, Text] = Field(default_factory=dict)

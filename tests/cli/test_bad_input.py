@@ -7,6 +7,7 @@ import pytest
 from h5i_tui.control.prepare import parse_seats, prepare
 from h5i_tui.control.recipe import Recipe
 from h5i_tui.errors import BadInput
+from h5i_tui.settings.places import config_file
 from tests.support.commandline import command_runtimes
 
 UNCONFINED = ("--isolation", "workspace")
@@ -65,7 +66,11 @@ def test_a_score_that_fails_before_it_opens_its_run(cli, tmp_path, source, said)
         (Recipe(task="caf\udce9", agents=("a",)), "not UTF-8"),
         (Recipe(file="README.md"), r"score \(.py\)"),
         (Recipe(task="x", agents=("a",), pattern="ensembel"), "Did you mean 'ensemble'"),
+        (Recipe(file="README.md"), "--task-file"),
         (Recipe(task="x", agents=("a=",)), "NAME="),
+        (Recipe(task="x", agents=("a,a",)), "--agent for each"),
+        (Recipe(task="x", agents=("a",), rounds=3), "only an ensemble has"),
+        (Recipe(task="x", agents=("a", "a"), pattern="arena", rounds=3), "only an ensemble has"),
         (Recipe(task="x", agents=("a",), branch="main"), "exists already"),
         (Recipe(task="x", agents=("a",), branch="main/fix"), "beside 'main'"),
         (Recipe(task="x", agents=("a",), branch="two..dots"), "branch"),
@@ -81,6 +86,17 @@ def test_recipes_that_cannot_run(cli, configure, recipe, said):
 
     with pytest.raises(BadInput, match=said):
         prepare(cli.repository, recipe.replace(isolation="workspace"), None)
+
+
+def test_settings_are_checked_as_settings_and_not_as_a_manifest(cli, configure):
+    configure(command_runtimes(a="true"))
+    (project := cli.repo / ".h5i-tui.toml").write_text('verify = "pytest"\n')
+    for file in (project.name, config_file()):
+        assert cli("check", file).stdout.endswith(" is valid.\n")
+
+    project.write_text('verify_cmd = "pytest"\n')
+    [error] = cli.json("check", project, status=2)["errors"]
+    assert error["loc"] == ["verify_cmd"] and "Did you mean 'verify'?" in error["msg"]
 
 
 def test_seats_are_named_after_their_runtime_and_a_model_may_hold_colons():

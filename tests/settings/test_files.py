@@ -2,10 +2,12 @@
 
 import pytest
 
+from h5i_tui.control.manifest import ManifestFile
 from h5i_tui.errors import BadInput
 from h5i_tui.settings.files import MOST_PROBLEMS, read_toml
 from h5i_tui.settings.operator import Settings, load_settings
 from h5i_tui.settings.places import config_file
+from h5i_tui.settings.project import ProjectSettings
 
 CLEAN = "quiet_after = 60\n[budget]\ncost_usd = 5\n"
 
@@ -28,6 +30,9 @@ def test_a_file_from_a_windows_editor_reads_the_same(tmp_path):
         (b"[budget]\nquiet_after = 5", "budget.quiet_after: .*belongs at the top"),
         (b"[budget]\nturns = false", "budget.turns: .*a number"),
         (b"[budget]\ncost_usd = inf", "budget.cost_usd: .*finite"),
+        (b"[budget]\ntokens = '2M'", "budget.tokens: it must be a whole number, with no"),
+        (b"[budget]\ncost_usd = '$5'", "budget.cost_usd: it must be a number, with no"),
+        (b"[runtimes.a.env]\nDEBUG = true", "DEBUG: it must be one piece of text, in quotes"),
         (b"notify = 'beep'", "notify: it must be a list"),
         (b"[sharing]\nsigning_key = '~no-such-user/key'", "signing_key: there is no file"),
         (f"```toml\n{CLEAN}```".encode(), "line 1.*Markdown fence"),
@@ -44,6 +49,24 @@ def test_a_mistake_is_named_with_its_place(tmp_path, content, cause):
     (path := tmp_path / "config.toml").write_bytes(content)
     with pytest.raises(BadInput, match=f"(?s){cause}"):
         read_toml(path, Settings)
+
+
+@pytest.mark.parametrize(
+    ("model", "key"),
+    [
+        (ProjectSettings, "verify"),
+        (ProjectSettings, "setup"),
+        (ProjectSettings, "services.db.command"),
+        (ManifestFile, "verify_cmd"),
+    ],
+)
+def test_a_command_pasted_with_a_space_that_is_none_is_refused(tmp_path, model, key):
+    (path := tmp_path / "file.toml").write_text(f'{key} = "make\u00a0test"')
+    with pytest.raises(BadInput, match=f"{key}: it has a no-break space after 'make'"):
+        read_toml(path, model)
+
+    path.write_text(f"{key} = \"grep 'a\u00a0b' café.txt\"")
+    read_toml(path, model)
 
 
 def test_a_file_of_nothing_but_unknown_keys_gets_a_short_message(tmp_path):
