@@ -131,7 +131,7 @@ class Comparison(NamedTuple):
                 fmt.duration(other.seconds),
                 (one.seconds, other.seconds),
             ),
-            _count_row("tokens", one.spend.tokens, other.spend.tokens),
+            _tokens_row(one.spend, other.spend),
             _cost_row(one.spend, other.spend),
             Row("tests", left.tests, right.tests),
             Row("change", left.change, right.change),
@@ -176,6 +176,11 @@ def _steps(state: RunState) -> str:
 
 def _count_row(name: str, left: int, right: int) -> Row:
     return Row(name, fmt.count(left), fmt.count(right), (left, right))
+
+
+def _tokens_row(left: Spend, right: Spend) -> Row:
+    row = Row("tokens", fmt.tokens(left), fmt.tokens(right))
+    return row if "?" in row else row._replace(amounts=(left.tokens, right.tokens))
 
 
 def _cost_row(left: Spend, right: Spend) -> Row:

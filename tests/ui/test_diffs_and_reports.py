@@ -134,3 +134,14 @@ def test_an_unknown_cost_is_not_compared_as_zero(story):
     rows = {line.split()[0]: line.split()[1:] for line in comparison_text(comparison).splitlines()}
     assert rows["cost"] == ["$4.80", "?"] and rows["tokens"] == ["360k", "180k", "(-50%)"]
     assert json.loads(json.dumps(comparison.as_json()))["runs"][1]["spend"]["cost_usd"] is None
+
+
+def test_unknown_tokens_are_not_compared_as_zero(story):
+    Story(story.repo, "other").spends("work#1", "a", turns=1)
+    with (
+        open_run(story.repository, "fix-auth") as left,
+        open_run(story.repository, "other") as right,
+    ):
+        [row] = [one for one in compare(left, right).rows if one.name == "tokens"]
+
+    assert (row.left, row.right, row.difference) == ("360k", "?", "")
