@@ -8,7 +8,7 @@ from h5i_tui.control.launch import Order, Worker
 from h5i_tui.control.prepare import check_runnable, prepare, recipe_so_far
 from h5i_tui.control.recipe import PATTERNS, Recipe
 from h5i_tui.control.runs import OpenRun, Repository, open_run
-from h5i_tui.control.worktree import runnable_files, snapshot, uncommitted_files
+from h5i_tui.control.worktree import runnable_files, snapshot, uncommitted_files, unseen_files
 from h5i_tui.engine import vetting
 from h5i_tui.runtimes.registry import detect_runtimes
 from h5i_tui.sandbox.tiers import available_tiers
@@ -46,7 +46,7 @@ def choices(repository: Repository) -> Choices:
         available_tiers(),
         tuple(runnable_files(repository)),
         load_project(repository.root).verify,
-        tuple(uncommitted_files(repository)),
+        tuple(unseen_files(repository)),
     )
 
 

@@ -26,6 +26,13 @@ def uncommitted_files(repository: Repository) -> list[str]:
     return [entry[3:] for entry in listing.split("\0") if entry]
 
 
+def unseen_files(repository: Repository, running: str | None = None) -> list[str]:
+    """Uncommitted files, less the project's settings and what is run, which are read in place."""
+    read_in_place = {repository.root / PROJECT_FILE, Path(running or "")}
+    files = uncommitted_files(repository)
+    return [name for name in files if repository.root / name not in read_in_place]
+
+
 def can_commit(repository: Repository) -> bool:
     """Whether git knows whose name to put on a commit."""
     roles = ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT")
@@ -35,12 +42,7 @@ def can_commit(repository: Repository) -> bool:
 def caveats(repository: Repository, recipe: Recipe) -> list[str]:
     """What a person should hear as a new run starts, while there is time to act on it."""
     found = []
-    read_in_place = {repository.root / PROJECT_FILE, Path(recipe.file or "")}
-    files = [
-        name
-        for name in uncommitted_files(repository)
-        if repository.root / name not in read_in_place
-    ]
+    files = unseen_files(repository, recipe.file)
     names = listed(files)
     if files and recipe.include_dirty:
         found.append(f"Agents start from your uncommitted changes in {names}.")

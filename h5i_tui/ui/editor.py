@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from textual import events
+from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.message import Message
 from textual.widgets import TextArea
@@ -41,6 +42,16 @@ class Paragraphs(TextArea):
         else:
             return
         event.prevent_default().stop()
+
+    def action_cursor_down(self, select: bool = False) -> None:
+        if self.navigator.is_last_wrapped_line(self.cursor_location) and not select:
+            raise SkipAction  # A form then goes to its next field.
+        super().action_cursor_down(select)
+
+    def action_cursor_up(self, select: bool = False) -> None:
+        if self.navigator.is_first_wrapped_line(self.cursor_location) and not select:
+            raise SkipAction
+        super().action_cursor_up(select)
 
     def on_paste(self, event: events.Paste) -> None:
         # Terminals paste a line break as a carriage return.

@@ -64,6 +64,23 @@ async def test_a_first_run_is_started_from_the_form_after_a_mistake(repo, config
         assert user.app.screen.feed.state.latest_submission().files_changed == 1
 
 
+async def test_arrows_walk_the_form_also_from_the_task_and_where_it_scrolls(repo):
+    async with cockpit(repo, size=(40, 14)) as user:
+        await user.presses("s", "a", "ctrl+j", "b", "up", "down", "c", "down", "right")
+        assert user.sees("bc") and user.sees("Ensemble")
+        await user.presses("down", "x")
+        assert " x " in user.line_with("Agents")
+
+
+async def test_the_form_does_not_warn_of_the_file_that_init_wrote(repo):
+    for name in (".h5i-tui.toml", "notes.md"):
+        (repo / name).touch()
+    async with cockpit(repo) as user:
+        await user.presses("s")
+        await user.waits_for("will not see your edits to notes.md")
+        assert not user.sees(".h5i-tui.toml")
+
+
 def filled(**values):
     return recipe_from({field.name: "" for field in FIELDS} | values)
 

@@ -27,6 +27,15 @@ if TYPE_CHECKING:
     from h5i_tui.control.start import Choices
 
 
+class Form(VerticalScroll, can_focus=False):
+    """The arrows move the focus, which scrolls it."""
+
+    BINDINGS = [
+        Binding("down", "app.focus_next", "Next field"),
+        Binding("up", "app.focus_previous", "Previous field"),
+    ]
+
+
 class StartScreen(Page[str]):
     """Backing out gives the task as typed, so that it can be offered again."""
 
@@ -50,11 +59,7 @@ class StartScreen(Page[str]):
     """
     VERTICAL_BREAKPOINTS = [(0, "-low"), (34, "-roomy")]
     AUTO_FOCUS = "Paragraphs"
-    BINDINGS = [
-        Binding("ctrl+s", "start", "Start the run"),
-        Binding("down", "app.focus_next", "Next field"),
-        Binding("up", "app.focus_previous", "Previous field"),
-    ]
+    BINDINGS = [Binding("ctrl+s", "start", "Start the run")]
 
     def __init__(self, repository: Repository, task: str = "") -> None:
         super().__init__()
@@ -86,9 +91,7 @@ class StartScreen(Page[str]):
                 Label(field.label), widgets[field.name].add_class("field")
             )
         button = Horizontal(Static(classes="field"), self._button)
-        yield VerticalScroll(
-            *self._rows.values(), button, id="form", classes="framed", can_focus=False
-        )
+        yield Form(*self._rows.values(), button, id="form", classes="framed")
         yield self._advice
 
     def on_mount(self) -> None:
