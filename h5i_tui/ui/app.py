@@ -42,6 +42,8 @@ class Cockpit(App[None]):
     Toast.-information { border: round $primary; }
     Toast.-warning { border: round $warning; }
     Toast.-error { border: round $error; }
+    /* With no columns to wrap in, Textual raises, or lays the text out for ever. */
+    OptionList, #explanation { min-width: 8; }
     """
     BINDINGS = [
         Binding("question_mark", "keys", "Show the keys", show=False),

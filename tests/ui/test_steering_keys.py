@@ -27,6 +27,16 @@ async def test_a_message_is_queued_then_delivered_and_one_to_a_dead_run_is_not(r
         assert "undelivered" in user.line_with("and the docs")
 
 
+async def test_a_small_screen_says_that_a_message_or_an_amendment_is_on_its_way(repo):
+    story = Story(repo)
+    story.hires("mira")
+    async with cockpit(repo, story.run, size=(80, 24)) as user:
+        await user.presses("m", "x", "enter")
+        assert user.sees("Queued for mira")
+        await user.presses("A", "x", "enter")
+        assert user.sees("The task is amended")
+
+
 async def test_a_gate_that_opens_during_typing_takes_no_key(repo):
     story = Story(repo)
     story.hires("a")

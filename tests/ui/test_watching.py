@@ -99,6 +99,15 @@ async def test_a_resize_keeps_the_selection_and_the_draft(repo):
         assert user.sees("4!") and user.sees("$5.58 / $10") and user.sees("a review")
 
 
+async def test_a_window_dragged_down_to_nothing_and_back_does_no_harm(story):
+    async with cockpit(story.repo, story.run) as user:
+        for key, words in (("a", "Your answer"), ("m", "Comment without deciding")):
+            await user.presses(key)
+            for size in ((4, 3), (3, 2), (120, 36)):
+                await user.resizes(*size)
+            assert user.sees(words)
+
+
 async def test_of_twenty_agents_the_quiet_one_is_in_sight(repo):
     story = Story(repo)
     for number in range(20):

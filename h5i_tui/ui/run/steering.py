@@ -32,7 +32,9 @@ class Steering:
             explanation = "It arrives in mid-turn where the agent allows, else with its next turn."
             self._app.ask(
                 Prompt(f"Message to {agent}", explanation),
-                lambda text: self._app.attempt(partial(steering.say, *self._run, agent, text)),
+                lambda text: self._app.attempt(
+                    partial(steering.say, *self._run, agent, text), f"Queued for {agent}."
+                ),
             )
 
         self._with_agent("Message which agent?", write_to)
@@ -43,7 +45,9 @@ class Steering:
             explanation = "This starts another round: revise, verify and gate."
         self._app.ask(
             Prompt("Amend the task", explanation),
-            lambda text: self._app.attempt(partial(steering.amend, *self._run, text)),
+            lambda text: self._app.attempt(
+                partial(steering.amend, *self._run, text), "The task is amended."
+            ),
         )
 
     def pause(self) -> None:
