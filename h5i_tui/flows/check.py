@@ -94,5 +94,8 @@ def _tool_errors(spec: Spec, settings: Settings) -> Iterator[Problem]:
                 continue
             extra = "mcp" if isinstance(tool.server, McpServer) else "a2a"
             if find_spec(extra) is None:
-                message = f"{ref!r} needs a library: pip install 'h5i-tui[{extra}]'"
+                message = (
+                    f"{ref!r} needs a library. In your clone of h5i-tui, install it again with "
+                    f"the extra: pipx install --force '.[{extra}]', or the same with uv tool"
+                )
                 yield Problem(here, message, "missing_extra")

@@ -241,7 +241,7 @@ def test_a_tool_whose_library_is_missing_gives_the_install_command(configure, mo
     configure(REGISTRY)
     monkeypatch.setitem(sys.modules, "mcp", None)
     [error] = check(spec("pipeline", [agent("a", tools=["mcp:docs.search"])])).errors
-    assert "pip install 'h5i-tui[mcp]'" in error.msg
+    assert "pipx install --force '.[mcp]'" in error.msg
 
 
 @pytest.mark.parametrize(
