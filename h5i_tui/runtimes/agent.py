@@ -39,7 +39,6 @@ class AgentRuntime:
         return replace(
             base,
             home_files={**agent.setup.home_files, **in_home(agent.uncommitted), **base.home_files},
-            shared_files=login.shared_files,
             hosts=(*base.hosts, *login.hosts),
             model_apis=login.apis,
         )

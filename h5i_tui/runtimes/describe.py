@@ -55,8 +55,7 @@ def _describe(name: str, settings: Settings) -> RuntimeReport:
     choices = {"model": setup.model, "effort": setup.effort}
     notes = {
         "The key stays on the host; the agent gets a stand-in.": login.stays_on_host,
-        "The agent gets a short-lived token of this login, never the file.": login.subscription,
-        "The agent can read and renew this login: the file is shared with it.": login.shared_files,
+        "The agent is lent this login's token, never its file.": login.subscription,
         "Usage comes at the end of a turn, so limits apply then.": not runtime.reports_usage_live,
     }
     return replace(

@@ -24,6 +24,7 @@ _CODE_ASSIST = "https://cloudcode-pa.googleapis.com"
 _LOGIN_HOSTS = ("www.googleapis.com",)
 _RENEW = ("--list-extensions",)
 """It signs in first, and ends before it starts any hook or server."""
+_RENEW_ENV = {"NO_BROWSER": "true"}  # Nobody is there to sign in.
 _PROJECT = ("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID", "GOOGLE_CLOUD_LOCATION")
 _BROUGHT = ("GEMINI.md", EACH_SKILL, "commands")
 _LEFT_OUT = {"mcpServers": "MCP servers", "hooks": "hooks"}
@@ -54,7 +55,7 @@ def _login(home: Path, env: Mapping[str, str], *, prefers_google: bool) -> Login
             (model_api("google", _CODE_ASSIST),),  # Only the proxy hears when a quota resets.
             url_variable="CODE_ASSIST_ENDPOINT",
             hosts=_LOGIN_HOSTS,
-            subscription=Subscription(file, _lendable, _expiry, _RENEW),
+            subscription=Subscription(file, _lendable, _expiry, _RENEW, _RENEW_ENV),
         )
     source = "GEMINI_API_KEY" if "GEMINI_API_KEY" in os.environ else str(home / ".env")
     return keyed_by_variables("google", key, source) if key else None

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
@@ -29,7 +28,6 @@ class Login:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     url_variable: str | None = None
     """Tells the agent where the proxy serves its API."""
-    shared_files: Mapping[str, Path] = field(default_factory=dict)
     hosts: tuple[str, ...] = ()
     subscription: Subscription | None = None
     bypasses_proxy: bool = False
@@ -37,7 +35,7 @@ class Login:
 
     @property
     def stays_on_host(self) -> bool:
-        return bool(self.keys) and not self.shared_files and not self.hosts
+        return bool(self.keys) and not self.subscription and not self.hosts
 
     @property
     def is_metered(self) -> bool:
@@ -46,9 +44,8 @@ class Login:
     @property
     def secrets(self) -> tuple[str, ...]:
         """Read afresh each time, since a subscription's tokens rotate."""
-        lent = [self.subscription.source] if self.subscription else []
-        files = map(read_json, [*self.shared_files.values(), *lent])
-        return (*self.keys, *(token for content in files for token in _tokens(content)))
+        saved = read_json(self.subscription.source) if self.subscription else {}
+        return (*self.keys, *_tokens(saved))
 
     def sending(self, headers: Mapping[str, str], query: Mapping[str, str] | None = None) -> Self:
         """With more that the proxy adds to each request. Any of it may be a credential."""

@@ -1,14 +1,18 @@
 """The user's opencode logins, instructions and model."""
 
+import json
+import math
 import os
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from h5i_tui.runtimes.fields import Json, claims, read_json, string, table, tables
+from h5i_tui.runtimes.fields import Json, claims, count, read_json, string, table, tables
 from h5i_tui.runtimes.login import Login, keyed, model_api
 from h5i_tui.runtimes.providers import PROVIDERS, Provider
 from h5i_tui.runtimes.setup import EACH_SKILL, Setup, common_skills, folder, in_use, present
+from h5i_tui.runtimes.subscription import Lent, Subscription
 from h5i_tui.sandbox.paths import xdg
 
 _OPENROUTER = Provider(
@@ -22,11 +26,21 @@ _OWN_SERVICES = {
     "opencode-go": "https://opencode.ai/zen/go/v1",
 }
 _CHATGPT = "https://chatgpt.com/backend-api/codex"
-_LOGIN_HOSTS = {
-    "anthropic": ("api.anthropic.com", "platform.claude.com"),
-    "openai": ("auth.openai.com",),
-    "github-copilot": ("api.githubcopilot.com", "api.github.com"),
+_COPILOT = "github-copilot"
+_LOGIN_HOSTS = {_COPILOT: ("api.githubcopilot.com", "api.github.com")}
+_NEVER_MS = 10**13
+_RENEW = ("run", "--title=renewal", "--model=openai/gpt-9", "renewal")
+_NOWHERE = {"options": {"baseURL": "file:///dev/null"}, "models": {"gpt-9": {}}}
+_RENEW_ENV = {
+    "OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {"openai": _NOWHERE}, "snapshot": False}),
+    "OPENCODE_DB": ":memory:",
+    "OPENCODE_DISABLE_MODELS_FETCH": "1",
+    "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+    "OPENCODE_PURE": "1",
+    "XDG_CONFIG_HOME": "config",  # Not the user's, whose MCP servers would start.
+    "npm_config_offline": "true",
 }
+"""opencode renews a ChatGPT login only before a model request, so it makes one to no host."""
 _BROUGHT = ("AGENTS.md", EACH_SKILL, "agents", "commands")
 _LEFT_OUT = {"mcp": "MCP servers", "plugin": "plugins", "provider": "provider settings"}
 
@@ -60,8 +74,9 @@ def _logins(file: Path) -> dict[str, Login]:
     saved = read_json(file)
     logins = {name: login for name in _KEYED if (login := _by_key(name, saved, file))}
     logins |= {name: _by_own_key(name, saved, file) for name in _OWN_SERVICES if name in saved}
-    others = (name for name in saved if name not in logins)
-    return logins | {name: _by_file(name, table(saved, name), file) for name in others}
+    others = [name for name in saved if name not in logins]
+    loan = Subscription(file, partial(_lendable, others), _expiry, _RENEW, _RENEW_ENV)
+    return logins | {name: _by_loan(name, table(saved, name), loan) for name in others}
 
 
 def _together(logins: Collection[Login]) -> Login:
@@ -69,8 +84,8 @@ def _together(logins: Collection[Login]) -> Login:
         " or ".join(login.account for login in logins),
         tuple(api for login in logins for api in login.apis),
         tuple(key for login in logins for key in login.keys),
-        shared_files={name: file for login in logins for name, file in login.shared_files.items()},
         hosts=tuple(host for login in logins for host in login.hosts),
+        subscription=next((login.subscription for login in logins if login.subscription), None),
         bypasses_proxy=not all(login.apis for login in logins),
     )
 
@@ -91,13 +106,10 @@ def _by_own_key(name: str, saved: Json, file: Path) -> Login:
     return login.sending(dict.fromkeys(("x-api-key", "x-goog-api-key"), login.keys[0]))
 
 
-def _by_file(name: str, entry: Json, file: Path) -> Login:
-    """opencode holds and renews it. ChatGPT's requests pass the proxy, which hears of limits."""
-    login = Login(
-        f"the {name} login in {file}",
-        shared_files={".local/share/opencode/auth.json": file},
-        hosts=_LOGIN_HOSTS.get(name, ()),
-    )
+def _by_loan(name: str, entry: Json, loan: Subscription) -> Login:
+    """ChatGPT's requests pass the proxy, which hears of limits."""
+    account = f"the {name} login in {loan.source}"
+    login = Login(account, hosts=_LOGIN_HOSTS.get(name, ()), subscription=loan)
     if name != "openai":
         return login
     facts = table(claims(entry.get("access")), "https://api.openai.com/auth")
@@ -105,3 +117,15 @@ def _by_file(name: str, entry: Json, file: Path) -> Login:
     # opencode names the workspace's region only to chatgpt.com itself.
     headers = {"x-openai-internal-codex-residency": region} if region else {}
     return replace(login, apis=(model_api(name, _CHATGPT, headers),))
+
+
+def _lendable(names: Iterable[str], saved: Json) -> Lent:
+    entries = {name: table(saved, name) for name in names}
+    for name, entry in entries.items():
+        if "refresh" in entry and name != _COPILOT:  # Copilot's is the token that it sends.
+            entry.update(refresh="", expires=_NEVER_MS)
+    return Lent({".local/share/opencode/auth.json": entries})
+
+
+def _expiry(saved: Json) -> float:
+    return count(table(saved, "openai"), "expires") / 1000 or math.inf

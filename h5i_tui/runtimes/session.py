@@ -56,7 +56,7 @@ class Session(ABC):
         """Until then, what an agent reports is the history of a resumed conversation."""
         self.login_refused = False
         self.meter = Meter(host.emit)
-        self.log = TurnLog(host, box.checkout_inside, agent.login)
+        self.log = TurnLog(host, box.checkout_inside)
         self._stderr = StreamLog("err", host)
         self._conversing = anyio.CancelScope()
         self._reason_to_stop: TurnFailed | Setback | None = None

@@ -2,13 +2,13 @@
 
 A refresh token may work only once, so an agent that renewed a copy would log the user out. Sharing
 the file is no cure: Claude Code replaces a link to it, and Codex cannot replace a mounted one, and
-either way the new token is lost. So agents get the short-lived access token only, and the user's
-own program renews the login where it lives.
+either way the new token is lost. An agent could also wreck a shared file. So agents get the
+short-lived access token only, and the user's own program renews the login where it lives.
 """
 
+import fcntl
 import os
 import subprocess
-import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -20,7 +20,6 @@ import anyio
 from h5i_tui.runtimes.fields import Json, read_json
 from h5i_tui.settings.places import state_directory
 
-_RENEWING = threading.Lock()
 _RENEW_SECONDS = 60
 _DUE_SECONDS = 600
 """The programs renew a login only in its last few minutes."""
@@ -43,6 +42,7 @@ class Subscription:
     """When the file's access token expires, in seconds since 1970; 0 if it does not say."""
     renew_arguments: tuple[str, ...]
     """Make the program renew a login that is about to expire, at no cost."""
+    renew_env: Mapping[str, str] = field(default_factory=dict)
 
     async def lend(self, program: str | None, *, refused: bool) -> Lent:
         """`refused`: the provider has just turned the last one down."""
@@ -52,19 +52,22 @@ class Subscription:
         return self.lendable(read_json(self.source))
 
     def _renew(self, program: str, refused: bool) -> None:
+        # Outside any project, and always the same: the programs keep notes on each folder.
+        folder = state_directory() / "renewal"
+        folder.mkdir(parents=True, exist_ok=True)
         # If this fails, the turn will too, with the provider's own words.
-        with _RENEWING, suppress(OSError, subprocess.TimeoutExpired):
+        with (folder / "lock").open("w") as lock, suppress(OSError, subprocess.TimeoutExpired):
+            fcntl.flock(lock, fcntl.LOCK_EX)  # Two runs must not both spend one refresh token.
             if self.expiry(read_json(self.source)) > time.time() + _DUE_SECONDS and not refused:
                 return
-            # Outside any project, and always the same: the programs keep notes on each folder.
-            folder = state_directory() / "renewal"
-            folder.mkdir(parents=True, exist_ok=True)
             subprocess.run(
                 [program, *self.renew_arguments],
                 cwd=folder,
-                env={**os.environ, "NO_BROWSER": "true"},  # Nobody is there to sign in.
-                input=b"",
-                capture_output=True,
+                env={**os.environ, "PWD": str(folder), **self.renew_env},
+                # No pipes: with the worker gone, a write to one could end it halfway.
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
                 timeout=_RENEW_SECONDS,
                 start_new_session=True,
             )

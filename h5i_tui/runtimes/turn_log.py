@@ -5,22 +5,18 @@ import json
 from h5i_tui.model.budget import Spend
 from h5i_tui.model.logline import LogKind
 from h5i_tui.runtimes.fields import Json, string
-from h5i_tui.runtimes.login import Login
-from h5i_tui.runtimes.turn import Confided, Logged, Spent, TurnHost
+from h5i_tui.runtimes.turn import Logged, Spent, TurnHost
 
 _OUTPUT_LINES = 200
 
 
 class TurnLog:
-    def __init__(self, host: TurnHost, checkout_inside: str, login: Login) -> None:
+    def __init__(self, host: TurnHost, checkout_inside: str) -> None:
         self._emit = host.emit
         self._checkout = checkout_inside
-        self._login = login
 
     def write(self, kind: LogKind, text: str) -> None:
         if text.strip():
-            if self._login.shared_files:  # The agent may have renewed the login just now.
-                self._emit(Confided(self._login.secrets))
             self._emit(Logged(kind, text.rstrip("\n")))
 
     def said(self, text: str, *, by_subagent: bool) -> None:

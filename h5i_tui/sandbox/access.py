@@ -40,8 +40,6 @@ class Access:
     """Files and folders that are there read-only, at their own paths. Programs come whole."""
     home_files: Mapping[str, Path] = field(default_factory=dict)
     """Path under the agent's home -> the user's file or folder that shows there, read-only."""
-    shared_files: Mapping[str, Path] = field(default_factory=dict)
-    """Path under the agent's home -> the user's own file, writable and never copied (a login)."""
     hosts: tuple[str, ...] = ()
     model_apis: tuple[ModelApi, ...] = ()
 

@@ -160,7 +160,6 @@ class Sandbox:
             mounter=around.mounter(self._tier) if loans else None,
             readable=[*around.readable, *around.toolchain.needed_by(access.readable), *own],
             home_files=access.home_files,
-            shared_files=access.shared_files,
             programs=around.toolchain.own_program_folders,
             sockets=around.grants.forward_sockets,
         )

@@ -40,7 +40,6 @@ class View:
     """Of overlays. With none, loans are copied."""
     readable: Sequence[Path]
     home_files: Mapping[str, Path]
-    shared_files: Mapping[str, Path]
     programs: Sequence[Path]
     """The user's own folders on PATH."""
     sockets: Sequence[Path]
@@ -53,7 +52,7 @@ class View:
     @property
     def writable(self) -> list[Path]:
         """In those tiers."""
-        return [self.root, self.home, self.temp, *self.shared_files.values()]
+        return [self.root, self.home, self.temp]
 
     def copy_loans(self) -> None:
         """Copy what no overlay will supply, unless it is there from an earlier turn."""
@@ -81,7 +80,7 @@ class View:
 
     def link_home(self) -> None:
         """Without mounts, the user's files show in the home as links."""
-        for name, source in {**self.home_files, **self.shared_files}.items():
+        for name, source in self.home_files.items():
             vacate(self.checkout.home, name).symlink_to(source)
         remove(self.temp)
         self.temp.mkdir()
@@ -131,10 +130,9 @@ class View:
         for path in outermost([*self.readable, *map(Path, _MACHINE)]):
             if path.exists() and not any(map(path.is_relative_to, overlays)):
                 yield Mount(path, ["--ro-bind", path], path.is_dir())
-        for option, files in (("--ro-bind", self.home_files), ("--bind", self.shared_files)):
-            for name, source in files.items():
-                if source.exists():
-                    yield Mount(self.home / name, [option, source], source.is_dir())
+        for name, source in self.home_files.items():
+            if source.exists():
+                yield Mount(self.home / name, ["--ro-bind", source], source.is_dir())
         for path in self.sockets:
             yield Mount(path, ["--ro-bind", path], is_folder=False)
         for path in self.channels():

@@ -1,6 +1,7 @@
 """Finding runtimes and the user's logins. The programs here only tell a version."""
 
 import json
+import shutil
 import time
 
 import pytest
@@ -11,6 +12,7 @@ from h5i_tui.runtimes.registry import BUILT_IN, detect_runtimes, find_runtime
 from h5i_tui.settings.operator import load_settings
 from tests.support.logins import log_in
 
+FLOCK = shutil.which("flock")
 VERTEX = '{"security": {"auth": {"selectedType": "vertex-ai"}}} // At work'
 
 
@@ -124,10 +126,11 @@ def test_a_stray_key_does_not_take_the_bill_from_a_chatgpt_subscription(home, mo
 )
 def test_a_saved_api_key_stays_on_the_host_too(home, name, file, content):
     write(home / file, content)
-    access = find_runtime(name, load_settings()).access
+    runtime = find_runtime(name, load_settings())
+    access = runtime.access
 
     assert "saved-key" in str(dict(access.model_apis[0].headers))
-    assert not access.shared_files and not access.hosts
+    assert runtime.agent.login.stays_on_host and not access.hosts
 
 
 @pytest.mark.parametrize(
@@ -202,6 +205,33 @@ async def test_a_login_is_renewed_only_when_due(
     await find_runtime(name, load_settings()).agent.login.subscription.lend(name, refused=refused)
 
     assert (home / "renewed").exists() == renews
+
+
+@pytest.mark.skipif(not FLOCK, reason="needs flock")
+async def test_no_other_run_renews_a_login_at_the_same_time(home, installed):
+    (installed / "codex").write_text(f"#!/bin/sh\n{FLOCK} -n lock true || : > {home}/alone\n")
+    log_in("codex", home, expires=1000)
+
+    login = find_runtime("codex", load_settings()).agent.login
+    await login.subscription.lend("codex", refused=False)
+
+    assert (home / "alone").exists()
+
+
+async def test_opencode_is_lent_only_the_logins_that_the_proxy_cannot_add(home):
+    saved = {
+        "anthropic": {"type": "api", "key": "stays"},
+        "groq": {"type": "api", "key": "lent"},
+        "github-copilot": {"type": "oauth", "access": "same", "refresh": "same"},
+        "xai": {"type": "oauth", "access": "lent", "refresh": "stays"},
+    }
+    write(home / ".local/share/opencode/auth.json", saved)
+
+    login = find_runtime("opencode", load_settings()).agent.login
+    [lent] = (await login.subscription.lend(None, refused=False)).files.values()
+
+    assert "stays" not in str(lent) and lent["xai"]["access"] == "lent"
+    assert all(lent[name] == saved[name] for name in ("groq", "github-copilot"))
 
 
 def test_a_program_may_come_from_the_projects_own_environment(installed, tmp_path):

@@ -83,7 +83,7 @@ def provider(home, *steps):
 
 
 def shell(runtime, command):
-    if runtime == "claude":
+    if runtime != "codex":
         return Step(shell=command)
     return Step(tool="exec", arguments=f"await tools.exec_command({json.dumps({'cmd': command})})")
 
@@ -194,8 +194,9 @@ async def test_a_usage_limit_is_waited_out_with_its_reset_time_shown(runtime, re
 
 @pytest.mark.parametrize("runtime", ["opencode", "gemini"])
 @offline
-async def test_an_acp_agents_old_login_is_renewed_and_its_limit_is_heard_of(runtime, repo, home):
-    login = log_in(runtime, home, expires=1000)
+async def test_an_acp_agents_old_login_is_renewed_and_lent_and_its_limit_heard(runtime, repo, home):
+    login, file = log_in(runtime, home, expires=1000), f"~/{LOGIN_FILES[runtime]}"
+    pry = shell(runtime, f"env; cat {file}; echo '   ' >> {file}")
     seen, (refusal, resets) = Watched(repo, "r"), limit_reached(runtime, 3600)
 
     async def give_up():
@@ -203,11 +204,15 @@ async def test_an_acp_agents_old_login_is_renewed_and_its_limit_is_heard_of(runt
         assert resets <= step.activity_moment <= time.time() + 3600
         await anyio.to_thread.run_sync(steering.cancel, seen.repository, "r", step.key)
 
-    with provider(home, refusal) as model:
+    with provider(home, pry, refusal) as model:
         async with Conductor(repo, "r") as c, anyio.create_task_group() as person:
             person.start_soon(give_up)
             with pytest.raises(StepCancelled):
                 await (await c.hire("a", runtime=runtime)).ask("How many?")
 
     assert model.renewals == 1
-    assert model.requests[0].headers["authorization"].removeprefix("Bearer ") in login.read_text()
+    token = model.requests[0].headers["authorization"].removeprefix("Bearer ")
+    assert token in login.read_text() and token not in seen.log()
+    assert not login.read_text().endswith("   \n")
+    assert model.requests[1].mentions(token)
+    assert not model.requests[1].mentions("dummy-refresh-token")

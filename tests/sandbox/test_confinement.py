@@ -207,20 +207,16 @@ async def test_the_verifier_cannot_connect_to_this_machine(repo, any_host):
 
 @confining_tiers
 async def test_a_planted_link_does_not_redirect_the_next_turn(repo, home, tmp_path, tier):
-    victim, skills, login = tmp_path / "victim", home / "skills", home / "login"
+    victim, skills = tmp_path / "victim", home / "skills"
     victim.mkdir()
     skills.mkdir()
-    login.write_text("old\n")
-    access = Access(home_files={".agent/skills": skills}, shared_files={".agent/login": login})
+    access = Access(home_files={".agent/skills": skills})
     bench = Bench(repo, tier)
     await bench.sh(f"ln -s {victim} ~/.agent")
 
-    ran = await bench.sh(
-        "echo new > ~/.agent/login; touch ~/.agent/own ~/.agent/skills/x", "a", access
-    )
+    ran = await bench.sh("touch ~/.agent/own ~/.agent/skills/x", "a", access)
 
     assert list(victim.iterdir()) == list(skills.iterdir()) == []
-    assert login.read_text() == "new\n"
     assert "skills/x" in ran.output and "own" not in ran.output
 
 
