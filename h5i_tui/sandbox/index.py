@@ -21,8 +21,15 @@ Marks = dict[str, int]
 _FAR_FUTURE = 2**31 - 1
 _MOST_ARGUMENTS = 30
 _STAGED_NAMES = ("--cached", "-z", "--name-only", "--ignore-submodules=none")
-_markers = ThreadPoolExecutor(min(os.cpu_count() or 1, 4), "marks")
-"""The marks of a large project take megabytes, and malloc keeps the peak of each thread."""
+
+
+@cache
+def _markers() -> ThreadPoolExecutor:
+    """The marks of a large project take megabytes, and malloc keeps the peak of each thread."""
+    return ThreadPoolExecutor(min(os.process_cpu_count() or 1, 4), "marks")
+
+
+os.register_at_fork(after_in_child=_markers.cache_clear)  # A child has none of the threads.
 
 
 class HostIndex:
@@ -84,10 +91,10 @@ class HostIndex:
 
     def _marking(self, action: Callable[..., Result], *arguments: object) -> Result:
         try:
-            return _markers.submit(action, *arguments).result()
+            return _markers().submit(action, *arguments).result()
         except (GitFailed, PermissionError):  # The agent may have taken away our permissions.
             unlock(self._tree)
-            return _markers.submit(action, *arguments).result()
+            return _markers().submit(action, *arguments).result()
 
     def _move_to(self, commit: str, spared: Iterable[str]) -> dict[str, str]:
         known = self._take_marks()
