@@ -10,7 +10,7 @@ from h5i_tui.model.records import Artifact, Run, Verdict, Verification
 __all__ = ["Policy", "first_that_passes", "tests_then_smallest_diff"]
 
 _Decision = Verdict | Mapping[str, Any]
-Policy = Callable[[Run], _Decision | Awaitable[_Decision]]
+type Policy = Callable[[Run], _Decision | Awaitable[_Decision]]
 
 REJECTED = "it was rejected at a gate"
 

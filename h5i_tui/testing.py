@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 from unittest import mock
 
 from pydantic_core import to_json
@@ -20,8 +20,6 @@ from h5i_tui.model.events import GateAnswered, GateOpened
 from h5i_tui.runtimes.turn import Logged, Turn, TurnHost
 from h5i_tui.sandbox.access import Access, Box
 from h5i_tui.store.git import git
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class ScriptedTurn:
         (self.checkout / path).write_text(text)
 
 
-Script = Callable[[ScriptedTurn], Any]
+type Script = Callable[[ScriptedTurn], Any]
 """Sync or async. It returns the reply: text, or a value that is sent as JSON."""
 
 
@@ -49,7 +47,7 @@ class Decision:
 
 
 @dataclass
-class Rehearsal(Generic[Value]):
+class Rehearsal[Value]:
     result: Value = field(init=False)
     """What the score returned."""
     turns: list[ScriptedTurn] = field(default_factory=list)
@@ -59,7 +57,7 @@ class Rehearsal(Generic[Value]):
     resumes: int = 0
 
 
-async def rehearse(
+async def rehearse[Value](
     score: Callable[[], Awaitable[Value]],
     *,
     agents: Script | Mapping[str, Script],

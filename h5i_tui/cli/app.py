@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Annotated, Any
+lazy from importlib import metadata
 
 import typer
 from typer.core import TyperGroup
@@ -89,8 +90,6 @@ def _start(
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     if version:
-        from importlib import metadata
-
         show(f"h5i-tui {metadata.version('h5i-tui')}")
         raise typer.Exit
     if ctx.invoked_subcommand is None:

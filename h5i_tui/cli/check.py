@@ -8,6 +8,14 @@ import typer
 from h5i_tui.cli.options import JsonOption, RepoOption
 from h5i_tui.cli.output import show, show_json
 from h5i_tui.errors import BadInput
+lazy from h5i_tui.control.manifest import check_manifest, invalid_keys
+lazy from h5i_tui.flows.check import check_flow_file
+lazy from h5i_tui.flows.spec import Problem, json_schema
+lazy from h5i_tui.flows.turns import ATTEMPTS
+lazy from h5i_tui.model.format import inflect
+lazy from h5i_tui.settings.operator import Settings, load_settings
+lazy from h5i_tui.settings.places import config_file
+lazy from h5i_tui.settings.project import PROJECT_FILE, ProjectSettings
 
 
 def check(
@@ -23,8 +31,6 @@ def check(
 ) -> None:
     """Report every problem in a flow, a manifest or a settings file."""
     if schema:
-        from h5i_tui.flows.spec import json_schema
-
         return show_json(json_schema())
     if file is None or file.suffix.lower() not in (".json", ".toml"):
         raise BadInput(
@@ -42,9 +48,6 @@ def check(
 
 
 def _check_flow(file: Path) -> dict[str, Any]:
-    from h5i_tui.flows.check import check_flow_file
-    from h5i_tui.settings.operator import load_settings
-
     findings = check_flow_file(file, load_settings())
     return {
         "errors": [problem._asdict() for problem in findings.errors],
@@ -54,11 +57,6 @@ def _check_flow(file: Path) -> dict[str, Any]:
 
 
 def _check_toml(file: Path) -> dict[str, Any]:
-    from h5i_tui.control.manifest import check_manifest, invalid_keys
-    from h5i_tui.settings.operator import Settings
-    from h5i_tui.settings.places import config_file
-    from h5i_tui.settings.project import PROJECT_FILE, ProjectSettings
-
     def keys(place: str) -> list[str | int]:
         return [int(key) if key.isdecimal() else key for key in place.split(".") if key]
 
@@ -75,10 +73,6 @@ def _check_toml(file: Path) -> dict[str, Any]:
 
 
 def _lines(file: Path, report: dict[str, Any]) -> list[str]:
-    from h5i_tui.flows.spec import Problem
-    from h5i_tui.flows.turns import ATTEMPTS
-    from h5i_tui.model.format import inflect
-
     lines = [f"error: {Problem(**one)}" for one in report["errors"]]
     lines += [f"warning: {Problem(**one)}" for one in report["warnings"]]
     if count := len(report["errors"]):

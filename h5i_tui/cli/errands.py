@@ -14,6 +14,12 @@ from h5i_tui.cli.options import (
     repository,
 )
 from h5i_tui.cli.output import show, tell
+lazy from h5i_tui.control import errands
+lazy from h5i_tui.control.clean import delete_discarded, discard, discarded_size
+lazy from h5i_tui.control.runs import open_run
+lazy from h5i_tui.control.summary import command, landing_lines
+lazy from h5i_tui.model.format import plural
+lazy from h5i_tui.model.outcome import describe_artifact, describe_verdict, describe_verification
 
 
 def apply(
@@ -31,10 +37,6 @@ def apply(
       h5i-tui apply fix-auth
       h5i-tui apply fix-auth codex --branch fix/auth
     """
-    from h5i_tui.control import errands
-    from h5i_tui.control.runs import open_run
-    from h5i_tui.control.summary import landing_lines
-
     result = errands.apply(here := repository(repo), run, submission, branch=branch)
     with open_run(here, run) as opened:
         show("\n".join(landing_lines(opened, result)))
@@ -56,9 +58,6 @@ def verify(
     Example:
       h5i-tui verify fix-auth --cmd "pytest -q tests/auth"
     """
-    from h5i_tui.control import errands
-    from h5i_tui.model.outcome import describe_verdict, describe_verification
-
     here = repository(repo)
     if sys.stderr.isatty():
         tell(f"Testing; `h5i-tui logs {run} verify` has the output.")
@@ -84,11 +83,6 @@ def fork(
     Example:
       h5i-tui fork fix-auth --at revise/codex#1 --as fix-auth-b && h5i-tui resume fix-auth-b
     """
-    from h5i_tui.control import errands
-    from h5i_tui.control.runs import open_run
-    from h5i_tui.control.summary import command
-    from h5i_tui.model.format import plural
-
     forked = errands.fork(here := repository(repo), run, at=at, new=new)
     with open_run(here, forked) as opened:
         show(f"Forked {run} as {forked}, which reuses {plural(opened.state.done_count, 'step')}.")
@@ -115,9 +109,6 @@ def shell(
     Example:
       h5i-tui shell fix-auth claude
     """
-    from h5i_tui.control import errands
-    from h5i_tui.control.summary import command
-    from h5i_tui.model.outcome import describe_artifact
 
     def ask(paths: list[str]) -> bool:
         show("\n  ".join(["You changed:", *paths]))
@@ -143,8 +134,6 @@ def clean(
     Journals, logs, candidates and the work of unfinished turns stay in git, so every run can still
     be resumed. Its agents then start new conversations, with a recap.
     """
-    from h5i_tui.control.clean import delete_discarded, discard, discarded_size
-
     here = repository(repo)
     size = discarded_size(here)
     for cleaned in discard(here, run, dry_run=dry_run):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 import typer
 
@@ -17,12 +17,18 @@ from h5i_tui.cli.options import (
 from h5i_tui.cli.output import is_interactive, show, tell
 from h5i_tui.cli.watching import pull_first, watch
 from h5i_tui.errors import AlreadyDriven, BadInput, NeedsConsent
+lazy from h5i_tui.cli.headless import follow
+lazy from h5i_tui.control.demo.project import RUN, demo_repository
+lazy from h5i_tui.control.demo.start import approve_when_asked, start_demo
+lazy from h5i_tui.control.launch import Worker
+lazy from h5i_tui.control.prepare import prepare
+lazy from h5i_tui.control.recipe import Recipe
+lazy from h5i_tui.control.runs import Repository
+lazy from h5i_tui.control.start import rehearse, resume_with_worker, spawn
+lazy from h5i_tui.control.summary import command
+lazy from h5i_tui.control.worktree import caveats
+lazy from h5i_tui.settings.files import read_text
 
-if TYPE_CHECKING:
-    from h5i_tui.control.launch import Worker
-    from h5i_tui.control.runs import Repository
-
-Value = TypeVar("Value")
 Mode = Literal["cockpit", "headless", "detach"]
 
 
@@ -74,11 +80,6 @@ def run(
       h5i-tui run --pattern split --part api="Add /export" --part cli="Add --export"
       h5i-tui run score.py --headless -- --strict
     """
-    from h5i_tui.control.prepare import prepare
-    from h5i_tui.control.recipe import Recipe
-    from h5i_tui.control.start import spawn
-    from h5i_tui.control.worktree import caveats
-
     _at_most_one({"--gate": gate, "--apply": apply})
     _at_most_one({"--task": task is not None, "--task-file": task_file is not None})
     mode, here = _mode(headless, detach), repository(repo)
@@ -133,8 +134,6 @@ def resume(
       h5i-tui resume fix-auth --dry-run
       h5i-tui resume fix-auth --headless
     """
-    from h5i_tui.control.start import rehearse, resume_with_worker
-
     mode, here = _mode(headless, detach), repository(repo)
     if remote and not dry_run:
         pull_first(here, run, remote)
@@ -148,7 +147,7 @@ def resume(
         show("\n".join([*lines, rest]))
         return
 
-    def launch(agreed: bool) -> "Worker | None":
+    def launch(agreed: bool) -> Worker | None:
         return resume_with_worker(here, run, confirmed=agreed, remote=remote)
 
     # A paused run has its worker. Only a person who can watch it, or asks to, is kept waiting.
@@ -165,13 +164,10 @@ def demo(
     It builds a small repository and drives a run there. The agents are scripts; their edits, tests,
     sandboxes and journal are real.
     """
-    from h5i_tui.control.demo.project import RUN, demo_repository
-    from h5i_tui.control.demo.start import approve_when_asked, start_demo
-
     mode, here = _mode(headless, detach=False), demo_repository(directory)
     show(f"The demo's repository is {here.root}")
 
-    def launch(_: bool) -> "Worker":
+    def launch(_: bool) -> Worker:
         try:
             return start_demo(here, paced=mode == "cockpit")
         finally:  # Also for a demo that is being driven already, to which the cockpit attaches.
@@ -182,17 +178,15 @@ def demo(
 
 
 def _drive(
-    here: "Repository",
+    here: Repository,
     run: str | None,
     mode: Mode,
-    launch: "Callable[[bool], Worker | None]",
+    launch: Callable[[bool], Worker | None],
     *,
     agreed: bool = False,
     waits_for_older: bool = False,
     warnings: Sequence[str] = (),
 ) -> None:
-    from h5i_tui.control.summary import command
-
     try:
         worker = _with_consent(agreed, launch)
     except AlreadyDriven as driven:
@@ -204,8 +198,6 @@ def _drive(
         here, run = worker.repository, worker.run
     assert run is not None
     if mode == "headless" and (worker or waits_for_older):
-        from h5i_tui.cli.headless import follow
-
         raise typer.Exit(follow(here, run, worker))
     if worker:
         worker.detach()
@@ -226,7 +218,7 @@ def _at_most_one(flags: dict[str, bool]) -> None:
         raise BadInput(f"{' and '.join(flags)} cannot be used together.", remedy="Drop one.")
 
 
-def _with_consent(given: bool, action: Callable[[bool], Value]) -> Value:
+def _with_consent[Value](given: bool, action: Callable[[bool], Value]) -> Value:
     try:
         return action(given)
     except NeedsConsent as question:
@@ -238,8 +230,6 @@ def _with_consent(given: bool, action: Callable[[bool], Value]) -> Value:
 
 
 def _read_task(path: Path) -> str:
-    from h5i_tui.settings.files import read_text
-
     return read_text(Path("/dev/stdin") if str(path) == "-" else path).strip()
 
 

@@ -7,6 +7,7 @@ import typer
 
 from h5i_tui.cli.options import RepoOption, repository
 from h5i_tui.cli.output import show, tell, write
+lazy from h5i_tui.control.resolve import resolve_file
 
 
 def resolve(
@@ -19,8 +20,6 @@ def resolve(
 
     If it needs judgement, print it with its conflicts marked and exit with status 1.
     """
-    from h5i_tui.control.resolve import resolve_file
-
     attempt = resolve_file(repository(repo), ours, theirs, file)
     if sys.stdout.isatty():
         show(attempt.content.decode(errors="replace"))

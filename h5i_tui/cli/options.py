@@ -2,15 +2,14 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperArgument, TyperCommand
 
 from h5i_tui.errors import OrchestraError
-
-if TYPE_CHECKING:
-    from h5i_tui.control.runs import Repository
+lazy from h5i_tui.model.names import run_id
+lazy from h5i_tui.store.repository import Repository
 
 
 class PlainHelp(TyperCommand):
@@ -32,9 +31,7 @@ class PlainHelp(TyperCommand):
                     formatter.write_dl(rows)
 
 
-def repository(repo: Path | None) -> "Repository":
-    from h5i_tui.store.repository import Repository
-
+def repository(repo: Path | None) -> Repository:
     return Repository.around(repo or ".")
 
 
@@ -46,8 +43,6 @@ def _complete_run(ctx: typer.Context, incomplete: str) -> list[str]:
 
 
 def _run_id(name: str | None) -> str | None:
-    from h5i_tui.model.names import run_id
-
     return None if name is None else run_id(name)
 
 

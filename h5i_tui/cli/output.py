@@ -7,6 +7,8 @@ import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 
+lazy from pydantic_core import to_json  # Python's own is ten times slower once it indents.
+
 from h5i_tui.errors import OrchestraError
 from h5i_tui.model.text import safe
 
@@ -28,8 +30,6 @@ def show(text: str = "") -> bool:
 
 
 def show_json(value: object) -> None:
-    from pydantic_core import to_json  # Python's own is ten times slower once it indents.
-
     write(to_json(value, indent=2, ensure_ascii=True, inf_nan_mode="null") + b"\n")
 
 
@@ -54,7 +54,7 @@ def table(rows: Iterable[Sequence[str]]) -> list[str]:
     """Lines with the columns aligned."""
     cells = list(rows)
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]
 
 
 def width() -> int:

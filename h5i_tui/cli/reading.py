@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -20,17 +20,25 @@ from h5i_tui.cli.options import (
 from h5i_tui.cli.output import clip, show, show_json, table, tell, wants_colour, width, write
 from h5i_tui.errors import BadInput
 from h5i_tui.model.text import one_line, safe
-
-if TYPE_CHECKING:
-    from h5i_tui.control.runs import OpenRun, Repository
-    from h5i_tui.model.listed import RunSummary
+lazy from h5i_tui.cli.status_text import status_text
+lazy from h5i_tui.control import compare as comparing
+lazy from h5i_tui.control import report as reporting
+lazy from h5i_tui.control.diffs import patch
+lazy from h5i_tui.control.listing import list_everywhere, list_runs, summarise
+lazy from h5i_tui.control.logs import line_text, read_log
+lazy from h5i_tui.control.runs import OpenRun, Repository, find_submission, open_run
+lazy from h5i_tui.control.status import status_json
+lazy from h5i_tui.control.summary import listed_gate_lines
+lazy from h5i_tui.model.format import age, cost, status_word
+lazy from h5i_tui.model.listed import RunSummary
+lazy from h5i_tui.model.trace import trace_dot, trace_text
 
 _LINES_A_WRITE = 1000
 _TABLE_COLUMNS = 72
 """A narrower terminal gets a few lines for each run."""
 
 
-def repository_if_any(repo: Path | None) -> "Repository | None":
+def repository_if_any(repo: Path | None) -> Repository | None:
     """None outside a repository. One that was named, or that cannot be read, is still an error."""
     here = Path.cwd()
     try:
@@ -41,9 +49,7 @@ def repository_if_any(repo: Path | None) -> "Repository | None":
         return None
 
 
-def _open(repo: Path | None, run: str) -> "OpenRun":
-    from h5i_tui.control.runs import open_run
-
+def _open(repo: Path | None, run: str) -> OpenRun:
     opened = open_run(repository(repo), run)
     for place in opened.damage[:5]:
         tell(f"The journal is damaged, and this is the rest of it: {place}")
@@ -59,8 +65,6 @@ def list_(
     repo: RepoOption = None,
 ) -> None:
     """List the runs, those that need you first."""
-    from h5i_tui.control.listing import list_everywhere, list_runs
-
     if everywhere:
         runs = list_everywhere(archived=archived)
     else:
@@ -73,25 +77,22 @@ def list_(
         tell('No runs yet. Try `h5i-tui demo`, or `h5i-tui run --task "..."` in a repository.')
 
 
-def _listing(runs: "list[RunSummary]", with_root: bool) -> list[str]:
+def _listing(runs: list[RunSummary], with_root: bool) -> list[str]:
     rows = [_row(run, with_root) for run in runs]
     if width() >= _TABLE_COLUMNS:
         return table(
             [["RUN", "STATE", "COST", "UPDATED", *["REPOSITORY"] * with_root, "ABOUT"], *rows]
         )
     return [
-        line
-        for name, state, cost, updated, *rest in rows
-        for line in (
+        *(
             name,
             *(f"  {text}" for text in (f"{state}  {cost}  {updated}", *rest) if text),
         )
+        for name, state, cost, updated, *rest in rows
     ]
 
 
-def _row(run: "RunSummary", with_root: bool) -> list[str]:
-    from h5i_tui.model.format import age, cost, status_word
-
+def _row(run: RunSummary, with_root: bool) -> list[str]:
     state = status_word(run.state) + ", damaged" * bool(run.damage) + ", archived" * run.archived
     about = f"{run.gates[0].key}: {run.gates[0].question}" if run.gates else run.reason or run.title
     updated = f"{age(time.time() - run.updated_at)} ago" if run.updated_at else "?"
@@ -107,12 +108,8 @@ def status(run: RunArgument, as_json: JsonOption = False, repo: RepoOption = Non
     """
     with _open(repo, run) as opened:
         if as_json:
-            from h5i_tui.control.status import status_json
-
             show_json(status_json(opened))
         else:
-            from h5i_tui.cli.status_text import status_text
-
             show(status_text(opened))
 
 
@@ -120,9 +117,6 @@ def gates(
     run: OptionalRunArgument = None, as_json: JsonOption = False, repo: RepoOption = None
 ) -> None:
     """List the questions that wait for an answer."""
-    from h5i_tui.control.listing import list_runs, summarise
-    from h5i_tui.control.summary import listed_gate_lines
-
     here = repository(repo)
     if run:
         with _open(repo, run) as opened:
@@ -167,8 +161,6 @@ def logs(
     Example:
       h5i-tui logs fix-auth claude -f
     """
-    from h5i_tui.control.logs import line_text, read_log
-
     colour = wants_colour()
     lines = read_log(repository(repo), run, agent, follow=follow)
     texts = (line_text(line, colour=colour).encode() for line in lines)
@@ -188,9 +180,6 @@ def diff(run: RunArgument, submission: SubmissionArgument = None, repo: RepoOpti
     Example:
       h5i-tui diff fix-auth codex | git apply --check
     """
-    from h5i_tui.control.diffs import patch
-    from h5i_tui.control.runs import find_submission
-
     with _open(repo, run) as opened:
         artifact = find_submission(opened.state, submission)
         changes = patch(opened.repository, opened.state.base, artifact.commit_oid)
@@ -210,8 +199,6 @@ def trace(
     Example:
       h5i-tui trace fix-auth --dot | dot -Tsvg > run.svg
     """
-    from h5i_tui.model.trace import trace_dot, trace_text
-
     with _open(repo, run) as opened:
         show((trace_dot if dot else trace_text)(opened.state))
 
@@ -223,21 +210,17 @@ def report(run: RunArgument, repo: RepoOption = None) -> None:
     Example:
       h5i-tui report fix-auth | gh pr create --title "Fix auth" --body-file -
     """
-    from h5i_tui.control import report
-
     with _open(repo, run) as opened:
-        show(report.report(opened))
+        show(reporting.report(opened))
 
 
 def compare(
     run: RunArgument, other: RunArgument, as_json: JsonOption = False, repo: RepoOption = None
 ) -> None:
     """Show two runs side by side."""
-    from h5i_tui.control import compare
-
     with _open(repo, run) as left, _open(repo, other) as right:
-        comparison = compare.compare(left, right)
+        comparison = comparing.compare(left, right)
     if as_json:
         show_json(comparison.as_json())
     else:
-        show(compare.comparison_text(comparison))
+        show(comparing.comparison_text(comparison))

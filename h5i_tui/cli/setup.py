@@ -1,16 +1,19 @@
 """Getting a host and a project ready: `doctor` and `init`."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy from dataclasses import asdict
 
 import typer
 
 from h5i_tui.cli.options import JsonOption, RepoOption, repository
 from h5i_tui.cli.output import show, show_json, tell
 from h5i_tui.errors import BadInput
-
-if TYPE_CHECKING:
-    from h5i_tui.control.doctor import Finding
+lazy from h5i_tui.control.doctor import Finding, agent_findings, host_findings, project_findings
+lazy from h5i_tui.control.init import write_project_file
+lazy from h5i_tui.sandbox.tiers import choose_tier
+lazy from h5i_tui.settings.operator import load_settings
+lazy from h5i_tui.settings.project import load_project
 
 
 def doctor(
@@ -22,13 +25,6 @@ def doctor(
     as_json: JsonOption = False,
 ) -> None:
     """Say what this host can do, and try the project's commands in a sandbox."""
-    from dataclasses import asdict
-
-    from h5i_tui.control.doctor import Finding, agent_findings, host_findings, project_findings
-    from h5i_tui.sandbox.tiers import choose_tier
-    from h5i_tui.settings.operator import load_settings
-    from h5i_tui.settings.project import load_project
-
     settings = load_settings()
     if isolation:
         choose_tier(isolation)
@@ -60,14 +56,12 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write a .h5i-tui.toml with this project's likely setup and verify commands."""
-    from h5i_tui.control.init import write_project_file
-
     path = write_project_file(repository(repo).root, force=force)
     show(path.read_text())
     tell(f"\nWrote {path}. Check it, then run `h5i-tui doctor` to try it in a sandbox.")
 
 
-def _show_section(name: str, findings: "Iterable[Finding]") -> "list[Finding]":
+def _show_section(name: str, findings: Iterable[Finding]) -> list[Finding]:
     """Each line as it comes, since trying a project can take minutes."""
     show(name.capitalize())
     shown = []

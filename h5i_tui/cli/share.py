@@ -6,6 +6,7 @@ import typer
 
 from h5i_tui.cli.options import OptionalRunArgument, PlainHelp, RepoOption, RunArgument, repository
 from h5i_tui.cli.output import show
+lazy from h5i_tui.control import share
 
 _HELP = """Move runs between clones through a git remote.
 
@@ -32,30 +33,22 @@ def push(
     repo: RepoOption = None,
 ) -> None:
     """Send a run's journal, candidates and logs."""
-    from h5i_tui.control import share
-
     show("\n".join(share.push(repository(repo), run, remote, logs=not no_logs, dry_run=dry_run)))
 
 
 def pull(run: OptionalRunArgument = None, remote: Remote = None, repo: RepoOption = None) -> None:
     """Fetch a run, or every run, and merge it with what is here."""
-    from h5i_tui.control import share
-
     for line in share.pull(repository(repo), run, remote):
         show(line)
 
 
 def remove(run: RunArgument, remote: Remote = None, repo: RepoOption = None) -> None:
     """Take a run off the remote. This clone keeps it."""
-    from h5i_tui.control import share
-
     show("\n".join(share.remove(repository(repo), run, remote)))
 
 
 def accept(run: RunArgument, repo: RepoOption = None) -> None:
     """Agree to build on other clones' step results, where signers are listed."""
-    from h5i_tui.control import share
-
     share.accept(repository(repo), run)
     show(f"Accepted. `h5i-tui resume {run}` goes on from them.")
 

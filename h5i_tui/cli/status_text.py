@@ -47,7 +47,7 @@ def status_text(opened: OpenRun) -> str:
 
 
 def _section(title: str, rows: list[str]) -> str:
-    return "\n".join([title, *(line for row in rows for line in wrap_row(row, "  "))])
+    return "\n".join([title, *(*wrap_row(row, "  ") for row in rows)])
 
 
 def output_text(state: RunState) -> str:

@@ -1,14 +1,16 @@
 """The commands that answer a run's gates and correct its course."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from h5i_tui.cli.options import AgentArgument, RepoOption, RunArgument, repository
 from h5i_tui.cli.output import show
-
-if TYPE_CHECKING:
-    from h5i_tui.control.runs import Repository
+lazy from h5i_tui.cli.status_text import budget_lines
+lazy from h5i_tui.control import gates, steering
+lazy from h5i_tui.control.gates import answer
+lazy from h5i_tui.control.runs import Repository, open_run
+lazy from h5i_tui.control.summary import after_steering
 
 GateArgument = Annotated[
     str | None, typer.Argument(metavar="GATE", help="Needed only when several are open.")
@@ -46,8 +48,6 @@ def approve(
       h5i-tui approve fix-auth
       h5i-tui approve fix-auth --branch fix/auth
     """
-    from h5i_tui.control.gates import answer
-
     here = repository(repo)
     given = answer(
         here,
@@ -78,8 +78,6 @@ def reject(
     Example:
       h5i-tui reject fix-auth -m "Keep the --token flag"
     """
-    from h5i_tui.control.gates import answer
-
     here = repository(repo)
     given = answer(here, run, gate, approved=False, note=note, tree=tree or "current")
     _confirm(here, run, f"Rejected {given.key}.")
@@ -94,8 +92,6 @@ def comment(
     repo: RepoOption = None,
 ) -> None:
     """Comment on a run without deciding."""
-    from h5i_tui.control import gates
-
     gates.comment(repository(repo), run, text, gate)
     show("Recorded. It shows at the gate and in the report.")
 
@@ -111,8 +107,6 @@ def say(
     Example:
       h5i-tui say fix-auth claude "Leave the migrations alone"
     """
-    from h5i_tui.control import steering
-
     steering.say(here := repository(repo), run, agent, text)
     _confirm(here, run, f"Queued for {agent}.")
 
@@ -126,16 +120,12 @@ def amend(run: RunArgument, text: TextArgument, repo: RepoOption = None) -> None
     Example:
       h5i-tui amend fix-auth "Also reject tokens with no expiry"
     """
-    from h5i_tui.control import steering
-
     steering.amend(here := repository(repo), run, text)
     _confirm(here, run, "Amended the task.", sets_to_work=True)
 
 
 def pause(run: RunArgument, repo: RepoOption = None) -> None:
     """Let running steps finish, and start no new one."""
-    from h5i_tui.control import steering
-
     steering.pause(here := repository(repo), run)
     _confirm(here, run, "Paused.")
 
@@ -154,8 +144,6 @@ def cancel(
       h5i-tui cancel fix-auth
       h5i-tui cancel fix-auth work/codex#1
     """
-    from h5i_tui.control import steering
-
     request = steering.cancel(here := repository(repo), run, step)
     _confirm(here, run, f"Cancelled {request.key or f'run {run}'}.")
 
@@ -173,8 +161,6 @@ def retry(
     Example:
       h5i-tui retry fix-auth work/codex#1
     """
-    from h5i_tui.control import steering
-
     request = steering.retry(here := repository(repo), run, step)
     _confirm(here, run, f"Running {request.key} again.", sets_to_work=True)
 
@@ -198,11 +184,6 @@ def budget(
     Example:
       h5i-tui budget fix-auth --cost-usd 40 && h5i-tui resume fix-auth
     """
-    from h5i_tui.cli.status_text import budget_lines
-    from h5i_tui.control import steering
-    from h5i_tui.control.runs import open_run
-    from h5i_tui.control.summary import after_steering
-
     given = {
         "tokens": tokens,
         "cost_usd": cost_usd,
@@ -235,8 +216,6 @@ def allow(
     Example:
       h5i-tui allow fix-auth pypi.org
     """
-    from h5i_tui.control import steering
-
     steering.allow_host(here := repository(repo), run, host, always=always)
     _confirm(here, run, f"Allowed {host} for this {'repository' if always else 'run'}.")
 
@@ -247,16 +226,11 @@ def archive(
     repo: RepoOption = None,
 ) -> None:
     """Hide a run from lists. Nothing is deleted."""
-    from h5i_tui.control import steering
-
     steering.archive(repository(repo), run, not undo)
     show(f"Restored {run}." if undo else f"Archived {run}. `h5i-tui list --archived` shows it.")
 
 
-def _confirm(here: "Repository", run: str, done: str, *, sets_to_work: bool = False) -> None:
-    from h5i_tui.control.runs import open_run
-    from h5i_tui.control.summary import after_steering
-
+def _confirm(here: Repository, run: str, done: str, *, sets_to_work: bool = False) -> None:
     show(done)
     with open_run(here, run) as opened:
         if advice := after_steering(opened, sets_to_work=sets_to_work):

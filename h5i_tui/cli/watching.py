@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,9 +11,11 @@ from h5i_tui.cli import reading
 from h5i_tui.cli.options import RemoteOption, RepoOption, RunArgument, repository
 from h5i_tui.cli.output import is_interactive, show, tell
 from h5i_tui.errors import BadInput, RemoteFailed
-
-if TYPE_CHECKING:
-    from h5i_tui.control.runs import Repository
+lazy from h5i_tui.control import share
+lazy from h5i_tui.control.runs import Repository, open_run
+lazy from h5i_tui.control.summary import headline, next_steps, why_it_ended
+lazy from h5i_tui.store.remote import Remote
+lazy from h5i_tui.ui.app import open_cockpit
 
 
 def home(repo: Path | None) -> None:
@@ -22,8 +24,6 @@ def home(repo: Path | None) -> None:
     if not is_interactive():
         reading.list_(repo=repo, everywhere=around is None)
         return
-    from h5i_tui.ui.app import open_cockpit
-
     open_cockpit(around)
 
 
@@ -46,8 +46,6 @@ def attach(
     if remote and run not in around.run_tips():
         pull_first(around, run, remote)
     elif remote:
-        from h5i_tui.store.remote import Remote
-
         Remote.named(around, remote)
     watch(around, run, readonly=readonly, remote=remote)
 
@@ -59,16 +57,11 @@ def replay(run: RunArgument, repo: RepoOption = None) -> None:
     """
     around = repository(repo)
     around.existing_run(run)
-    from h5i_tui.ui.app import open_cockpit
-
     open_cockpit(around, run, replay=True)
 
 
-def pull_first(around: "Repository", run: str, remote: str, *, may_be_new: bool = False) -> None:
+def pull_first(around: Repository, run: str, remote: str, *, may_be_new: bool = False) -> None:
     """A remote that is down does not hold up a run that can go on without it."""
-    from h5i_tui.control import share
-    from h5i_tui.store.remote import Remote
-
     Remote.named(around, remote)
     if not (may_be_new or run in around.run_tips()):
         tell("\n".join(share.pull(around, run, remote)))
@@ -81,7 +74,7 @@ def pull_first(around: "Repository", run: str, remote: str, *, may_be_new: bool 
 
 
 def watch(
-    around: "Repository",
+    around: Repository,
     run: str,
     *,
     readonly: bool = False,
@@ -90,10 +83,6 @@ def watch(
 ) -> None:
     """The cockpit, then a few lines that stay on the screen and say where the run stands."""
     around.existing_run(run)
-    from h5i_tui.control.runs import open_run
-    from h5i_tui.control.summary import headline, next_steps, why_it_ended
-    from h5i_tui.ui.app import open_cockpit
-
     open_cockpit(around, run, readonly=readonly, remote=remote, warnings=warnings)
     if is_interactive():  # False once the terminal has gone.
         with open_run(around, run, readonly=readonly) as opened:

@@ -73,7 +73,7 @@ class Concern(NamedTuple):
         return f"{words}: {self.details[path]}" if self.details[path] else words
 
 
-Finding = tuple[Kind, str, str]
+type Finding = tuple[Kind, str, str]
 
 
 def worth_a_look(repository: Repository, state: RunState, artifact: Artifact) -> list[Concern]:
@@ -99,7 +99,7 @@ def _in_diff(repository: Repository, base: str, tree: str) -> list[Finding]:
     files = diffs.changed_files(repository, base, tree)
     weakenings = read_edits(diffs.patch_text(repository, base, tree)).weakenings
     grave = {one.path: one.what for one in weakenings if one.grave}
-    return [finding for file in files for finding in _in_file(file, grave.get(file.old_path))]
+    return [*_in_file(file, grave.get(file.old_path)) for file in files]
 
 
 def _in_file(file: FileChange, weakening: str | None) -> Iterator[Finding]:

@@ -27,7 +27,7 @@ class Side:
     state: RunState
 
     @classmethod
-    def of(cls, run: OpenRun) -> "Side":
+    def of(cls, run: OpenRun) -> Side:
         return cls(run.id, run.status, run.state)
 
     @property

@@ -1,7 +1,6 @@
 """What a person does to a run by hand, whether or not a worker is driving it."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
 
 import anyio
 
@@ -26,8 +25,6 @@ from h5i_tui.patterns.job_options import command_argv
 from h5i_tui.patterns.ranking import safest_that_passes
 from h5i_tui.settings.project import load_project
 from h5i_tui.store.launches import recall_launch, remember_launch
-
-Value = TypeVar("Value")
 
 
 def apply(
@@ -117,7 +114,7 @@ def shell(
     return revision
 
 
-def _run(opened: OpenRun, work: Callable[[Errand], Awaitable[Value]]) -> Value:
+def _run[Value](opened: OpenRun, work: Callable[[Errand], Awaitable[Value]]) -> Value:
     """Under the tier that the run was given in this clone. A journal cannot choose one."""
     opened.journal.check_writable()
     recipe = local_recipe(opened.repository, opened.id)

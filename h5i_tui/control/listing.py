@@ -9,10 +9,12 @@ from h5i_tui.store import cache, wal
 from h5i_tui.store.journal import Journal
 from h5i_tui.store.locks import DriverLock
 from h5i_tui.store.repository import Repository
+lazy from h5i_tui.control.lost import report_lost_worker
+lazy from h5i_tui.store.launches import known_repositories
 
 _CACHE_FILE = "listing"
 
-Stamp = list[object]
+type Stamp = list[object]
 """Changes whenever a run's summary may."""
 
 
@@ -48,8 +50,6 @@ def list_runs(
 
 def list_everywhere(*, archived: bool = False, readonly: bool = False) -> list[RunSummary]:
     """The runs of every repository in which this person has driven one."""
-    from h5i_tui.store.launches import known_repositories
-
     repositories = {}
     for root in known_repositories():
         with suppress(BadInput):  # It has moved or gone.
@@ -57,9 +57,8 @@ def list_everywhere(*, archived: bool = False, readonly: bool = False) -> list[R
             repositories[repository.common_dir] = repository
     return _in_order(
         [
-            summary
+            *list_runs(repository, archived=archived, readonly=readonly)
             for repository in repositories.values()
-            for summary in list_runs(repository, archived=archived, readonly=readonly)
         ]
     )
 
@@ -103,7 +102,5 @@ def _has_no_driver(repository: Repository, summary: RunSummary) -> bool:
 
 def _as_lost(repository: Repository, summary: RunSummary, readonly: bool) -> RunSummary:
     if not readonly:
-        from h5i_tui.control.lost import report_lost_worker
-
         report_lost_worker(repository, summary.id, summary.session)
     return summary._replace(state="lost")

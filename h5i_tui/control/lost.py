@@ -4,6 +4,8 @@ from contextlib import suppress
 
 from h5i_tui.errors import BadInput
 from h5i_tui.store.repository import Repository
+lazy from h5i_tui.engine.notify import notify
+lazy from h5i_tui.settings.operator import load_settings
 
 
 def report_lost_worker(repository: Repository, run: str, session: str) -> None:
@@ -12,9 +14,6 @@ def report_lost_worker(repository: Repository, run: str, session: str) -> None:
         (repository.run_directory(run) / f"lost-{session}").touch(exist_ok=False)
     except OSError:
         return
-    from h5i_tui.engine.notify import notify
-    from h5i_tui.settings.operator import load_settings
-
     message = f"The worker of run {run} has died. No finished step is lost."
     with suppress(BadInput):  # A mistake in the settings must not keep a run from being read.
         notify(load_settings(), repository, run, "lost", message, then=("resume", run))

@@ -22,6 +22,9 @@ from h5i_tui.settings.operator import Settings, load_settings
 from h5i_tui.settings.project import load_project
 from h5i_tui.store.launches import recall_launch
 from h5i_tui.store.remote import Remote
+lazy from h5i_tui.control.manifest import read_manifest
+lazy from h5i_tui.flows.check import accept_flow, load_flow
+lazy from h5i_tui.flows.score import preflight
 
 _LONGEST_NAME = 32
 _JOB_FLAGS = {
@@ -73,9 +76,6 @@ def check_runnable(repository: Repository, recipe: Recipe, settings: Settings) -
         for runtime in {seat.runtime for seat in recipe.job.agents}:
             find_runtime(runtime, settings, cwd=repository.root)
     if recipe.flow is not None:
-        from h5i_tui.flows.check import accept_flow
-        from h5i_tui.flows.score import preflight
-
         preflight(accept_flow(recipe.flow, settings), next(iter(recipe.agents), None), settings)
 
 
@@ -165,8 +165,6 @@ def _check_flags(recipe: Recipe) -> None:
 
 
 def _with_flow(recipe: Recipe, settings: Settings) -> Recipe:
-    from h5i_tui.flows.check import load_flow
-
     spec = load_flow(Path(str(recipe.file)), settings)
     if not (recipe.task or "").strip():
         raise BadInput("A flow needs a task.", remedy="Give it with --task or --task-file.")
@@ -190,8 +188,6 @@ def _with_job(
         "branch": recipe.branch,
     }
     if recipe.kind == "manifest":
-        from h5i_tui.control.manifest import read_manifest
-
         manifest = read_manifest(Path(str(recipe.file)))
         return recipe.replace(job=manifest.job(**given, verify_isolation=recipe.isolation))
     if recipe.task is None and not recipe.parts:

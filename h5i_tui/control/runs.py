@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from typing import Self, TypeVar
+from typing import Self
 
 from h5i_tui.errors import BadInput, suggest
 from h5i_tui.model.events import Command
@@ -13,8 +13,9 @@ from h5i_tui.model.steps import Step, StepState
 from h5i_tui.model.timeline import Timeline
 from h5i_tui.store.journal import Journal
 from h5i_tui.store.repository import Repository as Repository
-
-SomeCommand = TypeVar("SomeCommand", bound=Command)
+lazy from h5i_tui.control.lost import report_lost_worker
+lazy from h5i_tui.settings.operator import load_settings
+lazy from h5i_tui.store.signatures import sign
 
 POLL_SECONDS = 0.05
 RESUMABLE = ("paused", "stopped", "lost", "failed")
@@ -87,13 +88,10 @@ class OpenRun:
     def close(self) -> None:
         self.journal.close()
 
-    def record(
+    def record[SomeCommand: Command](
         self, command: SomeCommand, check: Callable[[RunState], object] | None = None
     ) -> SomeCommand:
         """`check` sees the latest state while nobody else can write, and may refuse by raising."""
-        from h5i_tui.settings.operator import load_settings
-        from h5i_tui.store.signatures import sign
-
         if key := load_settings().sharing.signing_key:
             command = sign(self.journal, command, key)
         written = self.journal.append(command, check=check)
@@ -102,8 +100,6 @@ class OpenRun:
 
     def _notice_loss(self) -> None:
         if self.worker_lost and not self.readonly and (worker := self.state.worker):
-            from h5i_tui.control.lost import report_lost_worker
-
             report_lost_worker(self.repository, self.id, worker.id)
 
 

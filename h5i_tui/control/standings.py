@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
@@ -14,8 +14,6 @@ from h5i_tui.model.outcome import size, tests_word
 from h5i_tui.model.records import ApplyResult, Artifact, Review, Verification
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Gate
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class Ballot(BaseModel, frozen=True, defer_build=True):
@@ -161,7 +159,7 @@ def _reviews_by_candidate(state: RunState) -> dict[str, list[Review]]:
 
 def ballots(state: RunState) -> list[Ballot]:
     cards = [card for card in _published(state, "ballots") if isinstance(card, list)]
-    return [ballot for card in cards for ballot in _readable(Ballot, card)]
+    return [*_readable(Ballot, card) for card in cards]
 
 
 def debates(state: RunState) -> list[Debate]:
@@ -172,7 +170,7 @@ def _published(state: RunState, kind: str) -> list[Any]:
     return [value for name, value in state.published.items() if name.startswith(kind)]
 
 
-def _readable(model: type[Model], values: list[Any]) -> Iterator[Model]:
+def _readable[Model: BaseModel](model: type[Model], values: list[Any]) -> Iterator[Model]:
     """Any score may publish under these names, so what has another shape is passed over."""
     for value in values:
         with suppress(ValidationError):

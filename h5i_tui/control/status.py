@@ -11,7 +11,7 @@ from h5i_tui.model.steps import Gate, Step
 from h5i_tui.store.remote import Remote
 from h5i_tui.store.sharing import sync_state
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 
 def status_json(opened: OpenRun) -> Json:

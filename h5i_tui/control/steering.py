@@ -19,6 +19,7 @@ from h5i_tui.model.budget import Budget
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import Step
 from h5i_tui.sandbox.hosts import allow_host_for_repository, checked_host
+lazy from h5i_tui.control import start
 
 _STOP_SECONDS = 20.0
 
@@ -66,8 +67,6 @@ def cancel(repository: Repository, run: str, step: str | None = None) -> events.
 
 def retry(repository: Repository, run: str, step: str) -> events.RetryRequested:
     """Run a failed step again. The score has to reach it again, so the worker is (re)started."""
-    from h5i_tui.control import start
-
     with open_run(repository, run) as opened:
         failed = find_step(opened.state, step)
         _require_retryable(opened.state, opened.id, failed)
@@ -114,8 +113,6 @@ def parse_budget(limits: Mapping[str, float]) -> Budget:
 
 def amend(repository: Repository, run: str, text: str) -> events.TaskAmended:
     """Correct or extend the task. A job that has ended starts another round."""
-    from h5i_tui.control import start
-
     require_text(text, "amendment")
     with open_run(repository, run) as opened:
         recipe = start.another_round(opened)

@@ -16,6 +16,11 @@ from h5i_tui.engine.directions import Directions, DryRun, directed
 from h5i_tui.errors import AlreadyDriven, BadInput, Diverged, OrchestraError, RunStopped, sole_error
 from h5i_tui.store.launches import forget_launch
 from h5i_tui.store.repository import Repository
+lazy from h5i_tui.engine.conductor import Conductor
+lazy from h5i_tui.flows.check import accept_flow
+lazy from h5i_tui.flows.score import flow_score
+lazy from h5i_tui.patterns.jobs import run_job
+lazy from h5i_tui.settings.operator import load_settings
 
 _LONGEST_PROBLEM = 8000
 """A word must fit in a pipe that nobody is reading yet."""
@@ -113,16 +118,9 @@ def _perform(recipe: Recipe, root: str, run: str | None) -> None:
 
 async def _perform_built_in(recipe: Recipe, root: str, run: str) -> None:
     if recipe.job:
-        from h5i_tui.engine.conductor import Conductor
-        from h5i_tui.patterns.jobs import run_job
-
         async with Conductor(root, run) as conductor:
             await run_job(conductor, recipe.job)
     elif recipe.flow is not None:
-        from h5i_tui.flows.check import accept_flow
-        from h5i_tui.flows.score import flow_score
-        from h5i_tui.settings.operator import load_settings
-
         spec = accept_flow(recipe.flow, load_settings())
         await flow_score(root, run, spec, recipe.task or "", next(iter(recipe.agents), None))
 

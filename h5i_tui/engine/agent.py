@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
+from typing import Any, NamedTuple, overload
 
 from pydantic import TypeAdapter
 from pydantic_core import to_json
@@ -18,11 +18,7 @@ from h5i_tui.engine.steps import Request
 from h5i_tui.errors import AskParseError, BadInput, NotIndependent, TurnFailed
 from h5i_tui.model.events import Op
 from h5i_tui.model.records import Artifact, Review
-
-if TYPE_CHECKING:
-    from h5i_tui.engine.desk import Desk
-
-Answer = TypeVar("Answer")
+lazy from h5i_tui.engine.desk import Desk
 
 
 class _Question(NamedTuple):
@@ -50,10 +46,8 @@ class Agent:
         return self._session.state.agents[self.id].env_id
 
     @cached_property
-    def desk(self) -> "Desk":
+    def desk(self) -> Desk:
         """The engine's side of it. Loaded for the first live turn, so a replay needs no program."""
-        from h5i_tui.engine.desk import Desk
-
         return Desk(self._session, self.hiring)
 
     async def work(
@@ -158,7 +152,7 @@ class Agent:
         return await self._session.steps.perform(request, Review, turn)
 
     @overload
-    async def ask(
+    async def ask[Answer](
         self,
         prompt: str,
         kind: type[Answer],

@@ -118,9 +118,7 @@ def stamp(
         task=task,
         independent=not influences,
         influence_event_ids=tuple(one.id for one in influences),
-        influence_artifact_ids=tuple(
-            sorted({seen for one in influences for seen in one.artifacts})
-        ),
+        influence_artifact_ids=tuple(sorted({*one.artifacts for one in influences})),
         human_event_ids=tuple(one.id for one in _human_influences(state, owner)),
     )
 
@@ -146,7 +144,7 @@ def changed_contents(
 ) -> dict[str, bytes]:
     """Path -> content in `version`, of each file that one of the `changers` changed."""
     tree = repository.tree(version)
-    paths = {path for one in changers for path in changed_paths(repository.common_dir, base, one)}
+    paths = {*changed_paths(repository.common_dir, base, one) for one in changers}
     entries = {path: tree[path] for path in paths if path in tree}
     return {path: one.data for path, one in entries.items() if isinstance(one, pygit2.Blob)}
 

@@ -35,6 +35,8 @@ from h5i_tui.model.records import (
 from h5i_tui.model.state import RunState
 from h5i_tui.model.steps import FOLLOW_UP
 from h5i_tui.store.repository import Repository
+lazy from h5i_tui.engine.ladder import merge
+lazy from h5i_tui.sandbox.tiers import choose_tier
 
 
 class Conductor(Durable):
@@ -105,8 +107,6 @@ class Conductor(Durable):
 
     def _creation(self, repository: Repository) -> events.RunCreated:
         if self._isolation not in (None, "auto"):
-            from h5i_tui.sandbox.tiers import choose_tier
-
             choose_tier(self._isolation)
         return events.RunCreated(
             format=events.FORMAT,
@@ -217,8 +217,6 @@ class Conductor(Durable):
         must_pass: bool = True,
     ) -> Artifact:
         """Fuse artifacts: by git, then by rule, and only what is left by the integrator."""
-        from h5i_tui.engine.ladder import merge
-
         check_artifacts(*parts)
         return await merge(
             self._session,

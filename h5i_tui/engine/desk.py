@@ -1,6 +1,6 @@
 """The engine's side of one agent: its turns queue here, and pick up where they were cut short."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -83,7 +83,7 @@ class Desk:
         return self._seat
 
     @asynccontextmanager
-    async def _turn(self, key: str) -> AsyncIterator[Seat]:
+    async def _turn(self, key: str) -> AsyncGenerator[Seat]:
         """Waits for the agent's earlier steps, and for a person who has a shell in its sandbox."""
         session = self.session
         async with self._queue:
@@ -99,7 +99,7 @@ class Desk:
     @asynccontextmanager
     async def sitting(
         self, key: str, *, start: str | None = None, edits: bool = False
-    ) -> AsyncIterator["Sitting"]:
+    ) -> AsyncGenerator[Sitting]:
         """The agent's undivided attention for step `key`, in a checkout of `start`.
 
         With `edits`, the work is the point: it is saved as a draft if the step does not finish.

@@ -1,23 +1,20 @@
 """How whoever runs a score (the worker, or a test) directs the Conductors that it opens."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from h5i_tui.model.budget import Budget
 from h5i_tui.model.events import GateAnswered, GateOpened
 from h5i_tui.store.repository import Repository
-
-if TYPE_CHECKING:
-    from h5i_tui.runtimes.turn import Runtime
+lazy from h5i_tui.model.text import safe
+lazy from h5i_tui.runtimes.turn import Runtime
 
 
 def _to_stderr(text: str) -> None:
-    from h5i_tui.model.text import safe
-
     print(safe(text), file=sys.stderr, flush=True)
 
 
@@ -46,7 +43,7 @@ class Directions:
     dry_run: DryRun | None = None
     announce: Callable[[str], None] | None = _to_stderr
     """Tells the person at the terminal about gates and handovers."""
-    stand_in: "Callable[[str], Runtime | None] | None" = None
+    stand_in: Callable[[str], Runtime | None] | None = None
     """Agent id -> a runtime that plays it instead."""
     answer: Callable[[GateOpened], GateAnswered] | None = None
     """Answers each gate in place of a person."""
@@ -55,7 +52,7 @@ class Directions:
 
     _first: list[str | None] = field(default_factory=list)
 
-    def for_run(self, named: str | None) -> "Directions":
+    def for_run(self, named: str | None) -> Directions:
         if not self._first:
             self._first.append(named)
         if self._first[0] == named:
@@ -67,7 +64,7 @@ _current: ContextVar[Directions] = ContextVar("directions")
 
 
 @contextmanager
-def directed(directions: Directions) -> Iterator[None]:
+def directed(directions: Directions) -> Generator[None]:
     token = _current.set(directions)
     try:
         yield

@@ -7,7 +7,7 @@ import socket
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from h5i_tui.engine.ledger import starting_limits
 from h5i_tui.engine.retries import to_release
@@ -18,23 +18,21 @@ from h5i_tui.model.budget import Budget
 from h5i_tui.store.launches import remember_launch, remember_repository
 from h5i_tui.store.logs import log_directory
 from h5i_tui.store.segments import seal
-
-if TYPE_CHECKING:
-    from h5i_tui.engine.session import Session
-    from h5i_tui.engine.sync import Syncer
+lazy from h5i_tui.engine import sync
+lazy from h5i_tui.engine.session import Session
+lazy from h5i_tui.engine.sync import Syncer
+lazy from h5i_tui.sandbox.workspace import remove_workspace
 
 _LONGEST_REASON = 8000
 
 
 class Driver:
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
         self._earlier_end: events.WorkerEnded | None = None
         self.started: events.WorkerStarted | None = None
         self.syncer: Syncer | None = None
         if remote := session.directions.remote:
-            from h5i_tui.engine import sync
-
             self.syncer = sync.Syncer(session.repository, session.run, remote)
 
     def take_over(self, created: events.RunCreated | None, budget: Budget | None) -> None:
@@ -126,8 +124,6 @@ class Driver:
         repository, run = self._session.repository, self._session.run
         shutil.rmtree(log_directory(repository, run), ignore_errors=True)
         if (directory := repository.workspace_directory(run)).exists():
-            from h5i_tui.sandbox.workspace import remove_workspace
-
             remove_workspace(directory)
 
     def _say_who_drove(self) -> None:

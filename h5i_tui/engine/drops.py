@@ -1,17 +1,14 @@
 """Telling a step that the score cancelled on purpose from one that was cut short with the score."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from h5i_tui.errors import JournalError
 from h5i_tui.model.events import StepDropped, StepInterrupted
-
-if TYPE_CHECKING:
-    from h5i_tui.engine.session import Session
+lazy from h5i_tui.engine.session import Session
 
 
 class Drops:
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
         self._unconfirmed: dict[str, int | None] = {}
 

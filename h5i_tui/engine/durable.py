@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import Any, NamedTuple, overload
 
 import anyio
 import anyio.to_thread
@@ -21,8 +21,7 @@ from h5i_tui.errors import BadInput
 from h5i_tui.model import events
 from h5i_tui.model.budget import Spend
 from h5i_tui.model.secrets import Secrets
-
-Value = TypeVar("Value")
+lazy from h5i_tui.model.trace import trace_dot, trace_text
 
 
 class RaceResult(NamedTuple):
@@ -48,12 +47,14 @@ class Durable:
         return self._open_session
 
     @overload
-    async def step(
+    async def step[Value](
         self, label: str, fn: Callable[[], Awaitable[Value]], *, inputs: Any = None
     ) -> Value: ...
 
     @overload
-    async def step(self, label: str, fn: Callable[[], Value], *, inputs: Any = None) -> Value: ...
+    async def step[Value](
+        self, label: str, fn: Callable[[], Value], *, inputs: Any = None
+    ) -> Value: ...
 
     async def step(self, label: str, fn: Callable[[], Any], *, inputs: Any = None) -> Any:
         """Run `fn` and record its result, which is JSON or pydantic models.
@@ -76,7 +77,7 @@ class Durable:
         digest = NO_INPUTS if inputs is None else digest_inputs(_named(inputs))
         return restore_result(label, await session.steps.run(Request(label, "step", digest), body))
 
-    def scope(self, prefix: str) -> "Scope":
+    def scope(self, prefix: str) -> Scope:
         """Labels for steps that run side by side: `c.scope("item/3").step("fetch", ...)`."""
         return Scope(self, prefix)
 
@@ -157,8 +158,6 @@ class Durable:
         return [from_json(line) for line in self._session.journal.timeline.lines]
 
     async def trace(self, *, dot: bool = False) -> str:
-        from h5i_tui.model.trace import trace_dot, trace_text
-
         return (trace_dot if dot else trace_text)(self._session.state)
 
     async def note(self, text: str) -> None:
@@ -185,7 +184,7 @@ class Scope:
     _conductor: Durable
     prefix: str
 
-    def scope(self, prefix: str) -> "Scope":
+    def scope(self, prefix: str) -> Scope:
         return Scope(self._conductor, f"{self.prefix}/{prefix}")
 
     async def step(self, label: str, fn: Callable[[], Any], *, inputs: Any = None) -> Any:

@@ -1,6 +1,6 @@
 """What a person does to a run by hand, whether or not a worker is driving it."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -27,7 +27,7 @@ class Errand(Conductor):
         return self._session.state
 
     @asynccontextmanager
-    async def visiting(self, agent: str) -> AsyncIterator[None]:
+    async def visiting(self, agent: str) -> AsyncGenerator[None]:
         """Keep turns and other people out of the agent's checkout, or refuse if one is in it."""
 
         def refuse() -> None:

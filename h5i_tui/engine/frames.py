@@ -33,7 +33,7 @@ class Frame:
 
     owner: object
     key: str | None
-    outer: "Frame | None" = None
+    outer: Frame | None = None
     prefix: str = ""
     first_count: int = 1
     order: Order | None = None

@@ -3,22 +3,19 @@
 import math
 import time
 from datetime import date
-from typing import TYPE_CHECKING
 
 from h5i_tui.errors import RunStopped
 from h5i_tui.model import events
 from h5i_tui.model.budget import Budget, Measure, Spend
 from h5i_tui.model.format import MEASURE_NAMES, amount
 from h5i_tui.settings.places import config_file, state_directory
-
-if TYPE_CHECKING:
-    from h5i_tui.engine.session import Session
+lazy from h5i_tui.engine.session import Session
 
 _FLOWING: tuple[Measure, ...] = ("tokens", "cost_usd", "seconds")
 """Used up when they reach their limit. The others are counts, of which the last one is allowed."""
 
 
-def starting_limits(session: "Session", asked: Budget | None) -> Budget:
+def starting_limits(session: Session, asked: Budget | None) -> Budget:
     """The lowest that the operator, the project and the score name. A person can set another."""
     ceilings = session.settings.budget.limits()
     limits = dict(ceilings)
@@ -62,7 +59,7 @@ class DailyTokens:
 
 
 class Ledger:
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
         self._daily = DailyTokens()
 

@@ -7,6 +7,8 @@ from h5i_tui.engine.session import Session
 from h5i_tui.errors import BadInput, OrchestraError
 from h5i_tui.model.format import listed
 from h5i_tui.store.git import git
+lazy from h5i_tui.sandbox.access import TIERS
+lazy from h5i_tui.sandbox.tiers import choose_tier
 
 
 def check_readiness(
@@ -37,9 +39,6 @@ def check_readiness(
 
 
 def _weaker_than(session: Session, hired: Sequence[Agent], minimum: str) -> list[str]:
-    from h5i_tui.sandbox.access import TIERS
-    from h5i_tui.sandbox.tiers import choose_tier
-
     floor = minimum if minimum in TIERS else choose_tier(minimum)
     tiers = {f"Agent {agent.id}": agent.desk.tier for agent in hired}
     return [

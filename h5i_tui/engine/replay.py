@@ -3,7 +3,6 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 from h5i_tui.engine.frames import Request
 from h5i_tui.engine.inputs import changed_inputs, diverged
@@ -11,9 +10,7 @@ from h5i_tui.engine.order import Order
 from h5i_tui.engine.results import Result, restore_failure
 from h5i_tui.engine.timeouts import Timeouts, fire
 from h5i_tui.model.steps import Step
-
-if TYPE_CHECKING:
-    from h5i_tui.engine.session import Session
+lazy from h5i_tui.engine.session import Session
 
 _LONGEST_PATIENCE = 30.0
 _NOTICE_SECONDS = 2.0
@@ -24,7 +21,7 @@ _READERS = ("judge", "observe", "freeze", "race", "gate")
 
 
 class Replay:
-    def __init__(self, session: "Session", in_flight: Collection[str]) -> None:
+    def __init__(self, session: Session, in_flight: Collection[str]) -> None:
         self._session = session
         self._in_flight = in_flight
         self._ordered: dict[str | None, list[Step]] = defaultdict(list)

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticCustomError, from_json, to_json
@@ -16,8 +16,6 @@ from h5i_tui.model.secrets import Secrets
 
 LARGEST_RESULT = 64 << 20
 _LONGEST_DETAIL = 1 << 20
-
-Base = TypeVar("Base")
 
 
 class Result(NamedTuple):
@@ -132,7 +130,7 @@ def _validation_error(failure: Failure) -> ValidationError:
     problems: list[Any] = [{**problem, "loc": tuple(problem["loc"])} for problem in found]
     try:
         return ValidationError.from_exception_data(title, problems)
-    except (KeyError, TypeError):  # A type of error that the score made up.
+    except KeyError, TypeError:  # A type of error that the score made up.
         for problem in problems:
             problem["type"] = PydanticCustomError(problem["type"], problem["msg"])
         return ValidationError.from_exception_data(title, problems)
@@ -157,7 +155,7 @@ def _name(kind: type) -> str:
     return f"{kind.__module__}:{kind.__qualname__}"
 
 
-def _loaded(base: type[Base], name: str) -> type[Base] | None:
+def _loaded[Base](base: type[Base], name: str) -> type[Base] | None:
     """The newest class of that name: a function may define its own anew on every call."""
     module, _, qualified = name.partition(":")
     found = vars(sys.modules[module]).get(qualified) if module in sys.modules else None
@@ -166,7 +164,7 @@ def _loaded(base: type[Base], name: str) -> type[Base] | None:
     return next((kind for kind in _descendants(base) if _name(kind) == name), None)
 
 
-def _descendants(base: type[Base]) -> Iterator[type[Base]]:
+def _descendants[Base](base: type[Base]) -> Iterator[type[Base]]:
     for kind in reversed(base.__subclasses__()):
         yield kind
         yield from _descendants(kind)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anyio
 import anyio.lowlevel
@@ -25,13 +25,11 @@ from h5i_tui.model.names import agent_id
 from h5i_tui.model.state import RunState
 from h5i_tui.settings.operator import load_settings
 from h5i_tui.settings.project import load_project
-from h5i_tui.store.journal import Journal, SomeEvent
+from h5i_tui.store.journal import Journal
 from h5i_tui.store.logs import LogWriter
 from h5i_tui.store.repository import Repository
 from h5i_tui.store.sealer import Sealer
-
-if TYPE_CHECKING:
-    from h5i_tui.sandbox.workspace import Workspace
+lazy from h5i_tui.sandbox.workspace import Workspace, project_problems
 
 _POLL_SECONDS = 0.05
 _MOST_REFUSED_HOSTS = 200
@@ -115,7 +113,7 @@ class Session:
 
     # Writing
 
-    def record(self, event: SomeEvent, *, sync: bool = False) -> SomeEvent:
+    def record[Some: events.Event](self, event: Some, *, sync: bool = False) -> Some:
         if self.directions.dry_run:
             return event
         try:
@@ -181,7 +179,7 @@ class Session:
 
     # Sandboxes
 
-    async def workspace(self) -> "Workspace":
+    async def workspace(self) -> Workspace:
         """Opened on first use: a resume that only replays builds no sandbox."""
         async with self._workspace_lock:
             if self._workspace is None:
@@ -189,9 +187,7 @@ class Session:
         assert self._workspace is not None
         return self._workspace
 
-    async def _keep_workspace(self, *, task_status: TaskStatus["Workspace"]) -> None:
-        from h5i_tui.sandbox.workspace import Workspace, project_problems
-
+    async def _keep_workspace(self, *, task_status: TaskStatus[Workspace]) -> None:
         root, base = self.repository.root, self.state.base
         directory = self.repository.workspace_directory(self.run)
         for problem in project_problems(root, base):

@@ -1,13 +1,9 @@
 """The driver's side of what people ask of a run."""
 
-from typing import TYPE_CHECKING
-
 from h5i_tui.engine.vetting import objection
 from h5i_tui.errors import RunStopped
 from h5i_tui.model import events
-
-if TYPE_CHECKING:
-    from h5i_tui.engine.session import Session
+lazy from h5i_tui.engine.session import Session
 
 _TAKEN_ELSEWHERE = (events.GateAnswered, events.MessageSent)
 """A gate's result and a turn's delivery record these."""
@@ -15,7 +11,7 @@ _FOR_PEOPLE = (events.Commented, events.ArchiveSet, events.ShellOpened)
 
 
 class Steering:
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
         self._seen: set[str] = set()
 

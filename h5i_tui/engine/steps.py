@@ -5,7 +5,7 @@ import inspect
 import time
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 from h5i_tui.engine.drops import Drops
 from h5i_tui.engine.frames import Frame, check_label
@@ -18,12 +18,9 @@ from h5i_tui.errors import LabelInUse, RunStopped, StepCancelled
 from h5i_tui.model import events
 from h5i_tui.model.records import Record
 from h5i_tui.model.steps import BY_HAND
+lazy from h5i_tui.engine.session import Session
 
-if TYPE_CHECKING:
-    from h5i_tui.engine.session import Session
-
-SomeRecord = TypeVar("SomeRecord", bound=Record)
-Body = Callable[[str], Result | Awaitable[Result]]
+type Body = Callable[[str], Result | Awaitable[Result]]
 """What a step does, given its key."""
 
 _BREATH_SECONDS = 0.05
@@ -32,7 +29,7 @@ _frame: ContextVar[Frame | None] = ContextVar("frame", default=None)
 
 
 class Steps:
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
         self._top = Frame(self, None)
         if session.is_errand:  # Counted from the clock, so that no earlier errand has the key.
@@ -46,7 +43,7 @@ class Steps:
         self.raised: list[tuple[BaseException, str]] = []
         """Each exception that a step gave the score, with the step's key."""
 
-    async def perform(
+    async def perform[SomeRecord: Record](
         self,
         request: Request,
         kind: type[SomeRecord],

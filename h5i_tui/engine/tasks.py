@@ -3,14 +3,12 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
 
 from h5i_tui.errors import OrchestraError, sole_error
-
-Value = TypeVar("Value")
 
 _OWN_NAME = "h5i-tui"
 _WIND_DOWN_SECONDS = 30.0
@@ -59,7 +57,7 @@ class Tasks:
             self.group.cancel_scope.cancel()
             await asyncio.wait([self._service])
 
-    async def owned(self, work: Callable[[], Awaitable[Value]]) -> Value:
+    async def owned[Value](self, work: Callable[[], Awaitable[Value]]) -> Value:
         """Run `work` where cancelling the caller, however often, lets it clean up in order."""
         scope = anyio.CancelScope()
         done: asyncio.Future[Value] = asyncio.get_running_loop().create_future()
@@ -102,7 +100,7 @@ class Tasks:
 
     @property
     def cancel_depth(self) -> int:
-        """Only its changes tell: Python 3.11 leaves it raised after a TaskGroup has failed."""
+        """Only its changes tell: a score that has caught a cancellation may leave it raised."""
         return self._score.cancelling()
 
     def cancelled_from_above(self, calm_depth: int) -> bool:

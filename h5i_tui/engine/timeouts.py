@@ -16,8 +16,6 @@ from h5i_tui.model.steps import Step
 _SLACK_SECONDS = 0.05
 """A step's start is recorded a moment after the timer around it is set."""
 _GATHER = "gather.<locals>._done_callback"
-_OLD_WAIT_FOR = "_release_waiter"
-"""Before Python 3.12, `wait_for` has its timer and its task each call this on one future."""
 
 
 class Timeouts:
@@ -60,9 +58,7 @@ def _timers_of(task: asyncio.Task[Any]) -> list[asyncio.TimerHandle]:
 
 def _target(timer: Any) -> object:
     owner = getattr(timer._callback, "__self__", None)
-    if isinstance(owner, asyncio.Timeout):
-        return vars(owner).get("_task")
-    return timer._args[0] if _name(timer._callback) == _OLD_WAIT_FOR else None
+    return vars(owner).get("_task") if isinstance(owner, asyncio.Timeout) else None
 
 
 def _cancellers(future: Any) -> Iterator[object]:
@@ -74,11 +70,5 @@ def _cancellers(future: Any) -> Iterator[object]:
             yield from _cancellers(owner)
         elif isinstance(owner, asyncio.TaskGroup):
             yield from _cancellers(vars(owner)["_parent_task"])
-        elif _name(callback) == _GATHER:
+        elif getattr(callback, "__qualname__", "") == _GATHER:
             yield from _cancellers(inspect.getclosurevars(callback).nonlocals["outer"])
-        elif _name(getattr(callback, "func", None)) == _OLD_WAIT_FOR:
-            yield from _cancellers(callback.args[0])
-
-
-def _name(function: object) -> str:
-    return getattr(function, "__qualname__", "")

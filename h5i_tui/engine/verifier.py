@@ -16,6 +16,7 @@ from h5i_tui.errors import BadInput, SandboxError
 from h5i_tui.model.logline import VERIFIER, LogKind
 from h5i_tui.model.records import Artifact, Verification, timestamp
 from h5i_tui.model.text import left_out
+lazy from h5i_tui.sandbox.tiers import choose_tier
 
 TIMEOUT_SECONDS = 1800.0
 _HEAD, _TAIL = 4_000, 12_000
@@ -81,8 +82,6 @@ def stand_in_artifact(session: Session, name: str, commit: str) -> Artifact:
 async def _run(
     session: Session, key: str, commit: str, argv: list[str], isolation: str | None
 ) -> dict[str, Any]:
-    from h5i_tui.sandbox.tiers import choose_tier
-
     tier, excerpt = choose_tier(isolation), _Excerpt()
 
     def log(kind: LogKind, text: str) -> None:

@@ -6,6 +6,7 @@ from h5i_tui.model.text import one_line
 from h5i_tui.settings.operator import Settings
 from h5i_tui.store.journal import Journal
 from h5i_tui.store.trust import Trust
+lazy from h5i_tui.store.signatures import is_signed, statement
 
 
 def objection(journal: Journal, settings: Settings, command: events.Command) -> str:
@@ -13,8 +14,6 @@ def objection(journal: Journal, settings: Settings, command: events.Command) -> 
     if Trust.of(journal.repository, journal.run).is_local(command.writer, command.seq):
         return ""
     if allowed := settings.sharing.allowed_signers:
-        from h5i_tui.store.signatures import is_signed, statement
-
         state = journal.state
         if not is_signed(state.created, command, allowed):
             return "it is not signed by an allowed signer"

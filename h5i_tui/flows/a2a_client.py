@@ -1,7 +1,7 @@
 """Remote agents as tools, over the Agent2Agent protocol. Only the request's text is sent."""
 
 import json
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -74,7 +74,7 @@ async def _follow(client: Client, task: Task) -> Task:
 def _outcome(task: Task) -> str:
     remark = _text(task.status.message.parts)
     if task.status.state == TaskState.TASK_STATE_COMPLETED:
-        return _text(part for artifact in task.artifacts for part in artifact.parts) or remark
+        return _text(*artifact.parts for artifact in task.artifacts) or remark
     state = TaskState.Name(task.status.state).removeprefix("TASK_STATE_").lower()
     return f"Error: the remote task ended as {state}. {remark}"
 
@@ -89,7 +89,7 @@ def _text(parts: Iterable[Part]) -> str:
 
 
 @asynccontextmanager
-async def _connect(agent: A2aAgent) -> AsyncIterator[tuple[httpx.AsyncClient, AgentCard]]:
+async def _connect(agent: A2aAgent) -> AsyncGenerator[tuple[httpx.AsyncClient, AgentCard]]:
     home = httpx.URL(agent.url)
 
     async def stay_home(request: httpx.Request) -> None:

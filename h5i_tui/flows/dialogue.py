@@ -19,7 +19,7 @@ REQUEST_ARGUMENTS = {
 _MEANT_AS_CALL = re.compile(r'\{\s*"call"\s*:')
 _ONLY_JSON = re.compile(r"(```\w*\s*)?\{.*\}(\s*```)?", re.DOTALL)
 
-Offers = Mapping[str, Mapping[str, Any]]
+type Offers = Mapping[str, Mapping[str, Any]]
 """The name of each helper or tool -> its "description" and its "arguments" as a JSON Schema."""
 
 

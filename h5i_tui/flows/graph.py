@@ -80,7 +80,7 @@ class Graph:
 
     def first_nodes(self) -> list[str]:
         """Those that nothing leads to, the one that leads to the most others first."""
-        entered = {target for targets in self.forward.values() for target in targets}
+        entered = {*targets for targets in self.forward.values()}
         firsts = [name for name in self.nodes if name not in entered and name not in self.parents]
         return sorted(firsts, key=lambda name: -len(reachable(name, self.forward)))
 

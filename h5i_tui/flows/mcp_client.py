@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, asynccontextmanager
 from os.path import expanduser
 from typing import Any
@@ -52,7 +52,7 @@ def _shown(part: ContentBlock) -> str:
 
 
 @asynccontextmanager
-async def _connect(server: McpServer) -> AsyncIterator[Client]:
+async def _connect(server: McpServer) -> AsyncGenerator[Client]:
     async with AsyncExitStack() as stack:
         if server.command:
             program, *words = map(expanduser, server.command)

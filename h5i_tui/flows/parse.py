@@ -49,15 +49,15 @@ def parse_spec(text: str) -> Parsed:
 
 
 def _cause(error: json.JSONDecodeError) -> str:
-    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    after = error.doc[error.pos :]
     if not error.doc.strip():
         return "the file is empty"
     if after.startswith("```"):
         return "remove the Markdown fence"
     if after.startswith(("//", "/*", "#")):
         return "JSON has no comments"
-    if before.endswith(",") and after.startswith(("}", "]")):
-        return "remove the comma before it"
+    if "trailing comma" in error.msg:
+        return "remove the comma, which is the last thing before a closing bracket"
     return error.msg
 
 

@@ -16,7 +16,7 @@ from h5i_tui.model.steps import Step
 # The names under which the score publishes.
 FLOW, PATH, CAPPED = "flow", "flow.path", "flow.capped"
 
-Hop = tuple[str, str]
+type Hop = tuple[str, str]
 """From one node to another, along an edge or as a delegation."""
 NodeState = Literal["idle", "running", "waiting", "done", "failed", "interrupted"]
 
@@ -92,7 +92,7 @@ def _state(node: Node, steps: dict[str, list[Step]], visits: int) -> NodeState:
         return "waiting" if own[-1].op == "gate" else "running"
     if own[-1].op == "step" and own[-1].state == "done":
         # It waits on a helper, perhaps a helper's helper, and fares as the latest of them does.
-        others = (step for some in steps.values() for step in some)
+        others = (*some for some in steps.values())
         latest = max(others, key=lambda step: step.start_position)
         return "running" if latest.state == "done" else latest.state
     return own[-1].state

@@ -18,7 +18,7 @@ Pattern = Literal[
     "pipeline", "router", "critic_loop", "fan_out_fan_in", "supervisor", "debate", "map_reduce",
     "plan_and_execute",
 ]  # fmt: skip
-Loc = tuple[str | int, ...]
+type Loc = tuple[str | int, ...]
 
 
 class Problem(NamedTuple):
@@ -158,7 +158,7 @@ class Spec(Part):
 
     @property
     def tools(self) -> list[str]:
-        return list(dict.fromkeys(ref for node in self.nodes for ref in node.tools))
+        return list(dict.fromkeys(*node.tools for node in self.nodes))
 
     def document(self) -> dict[str, Any]:
         """The spec as JSON data, in the form in which it is written."""

@@ -1,7 +1,7 @@
 """Calling the operator's MCP servers and A2A agents. Each exchange has its own connection."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, Protocol, cast
@@ -51,7 +51,7 @@ async def _client(tool: Tool) -> Client:
 
 
 @contextmanager
-def _exchange(ref: str, tool: Tool) -> Iterator[None]:
+def _exchange(ref: str, tool: Tool) -> Generator[None]:
     try:
         with anyio.fail_after(tool.server.timeout_s):
             yield

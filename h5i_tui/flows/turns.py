@@ -16,7 +16,7 @@ CALLS_WITHOUT_CEILING = Budget(tool_calls=60, delegations=20, remote_calls=20)
 
 _MOST_POSITIONS = 10_000
 
-Position = tuple[str, Laps]
+type Position = tuple[str, Laps]
 
 
 def flow_budget(spec: Spec, settings: Settings) -> Budget:

@@ -60,7 +60,7 @@ def _doubts_of_our_additions(conflict: Conflict, parts: list[Conflict]) -> Itera
     replaced = _replaced_names(parts) - set(conflict.theirs.tokens)
     if any(replaced.intersection(span.tokens) for span in added):
         yield "new lines use a name that the other side replaced"
-    theirs_alone = {t for p in parts if p.ours.text != p.theirs.text for t in p.theirs.tokens}
+    theirs_alone = {*p.theirs.tokens for p in parts if p.ours.text != p.theirs.text}
     defined = {name for span in added for member in members(span) for name in member.defines}
     if defined & theirs_alone - set(conflict.base.tokens):
         yield "both sides brought in the same name"
@@ -176,11 +176,9 @@ def share_history(parts: list[Conflict]) -> bool:
     """
     mine, yours = (
         {
-            line
+            *_telling_lines(change.ours)
             for change in changes
-            # Two different definitions may well have some boilerplate in common.
             if change.ours.text == change.theirs.text or not _defines(change.ours)
-            for line in _telling_lines(change.ours)
         }
         for changes in _changes(parts)
     )
@@ -191,8 +189,7 @@ def share_history(parts: list[Conflict]) -> bool:
 def share_new_words(parts: list[Conflict]) -> bool:
     """Whether both sides brought the same words into the file, as when they do the same job."""
     mine, yours = (
-        {word for change in changes for word in WORD.findall(change.ours.text)}
-        for changes in _changes(parts)
+        {*WORD.findall(change.ours.text) for change in changes} for changes in _changes(parts)
     )
     return len(mine & yours - parts[0].base.source.words) >= SHARED_WORDS
 

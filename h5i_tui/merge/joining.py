@@ -33,7 +33,7 @@ def join(conflict: Conflict) -> Settled | None:
 
 
 def _first_names(span: Span) -> set[bytes]:
-    return {name for member in members(span)[:1] for name in member.defines}
+    return {*member.defines for member in members(span)[:1]}
 
 
 def _join_beside(ours: Span, theirs: Span) -> Settled | None:

@@ -15,7 +15,7 @@ _RELEASE = re.compile(rb"(?i)\d+\.\d+(?:\.\d+)?(?:-?(?:alpha|beta|rc|a|b)\.?\d+)
 _LONGEST_TITLE = 40
 _NEARBY = 5_000
 
-Release = tuple[float, ...]
+type Release = tuple[float, ...]
 
 
 class _Section(NamedTuple):
@@ -37,7 +37,7 @@ def join_prose(
     if sections is None:
         return None
     entries = one_after_another(my_entries, your_entries, ours, theirs)
-    return entries + [member for heading, body in sections for member in (heading, *body)]
+    return entries + [*(heading, *body) for heading, body in sections]
 
 
 def _outline(found: list[Member]) -> tuple[list[Member], list[_Section]]:

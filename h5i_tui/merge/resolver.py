@@ -1,7 +1,7 @@
 """A three-way merge of one file that settles the conflicts which need no judgement."""
 
 from codecs import BOM_UTF8
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from h5i_tui.merge.checks import check
 from h5i_tui.merge.diff import edits, groups, pieces
@@ -12,8 +12,6 @@ from h5i_tui.merge.layout import REFORMATTING
 from h5i_tui.merge.rules import NEIGHBOURS, holds_their_change, settle, uncontested
 from h5i_tui.merge.source import Conflict, Declined, Settled, Source
 from h5i_tui.merge.tokens import WORDS
-
-T = TypeVar("T")
 
 MOST_BYTES = 1_000_000
 MOST_LINES = 50_000
@@ -78,7 +76,7 @@ def _line_ending(texts: list[bytes]) -> bytes | None:
     return b"\r\n" if _newer(base, ours, theirs) else b"\n"
 
 
-def _newer(base: T, ours: T, theirs: T) -> T:
+def _newer[T](base: T, ours: T, theirs: T) -> T:
     return theirs if ours == base else ours
 
 

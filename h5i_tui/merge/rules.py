@@ -45,7 +45,7 @@ def holds_their_change(conflict: Conflict) -> bool:
         return settle(conflict).text == conflict.ours.text
     base, ours, theirs = conflict.base.tokens, conflict.ours.tokens, conflict.theirs.tokens
     shared, further = edits(base, theirs), edits(theirs, ours)
-    extra = {token for edit in further for token in ours[edit.new_start : edit.new_end]}
+    extra = {*ours[edit.new_start : edit.new_end] for edit in further}
     return (
         sum(edit.new_end - edit.new_start for edit in shared) >= NO_COINCIDENCE
         and all(edit.inserts for edit in further)

@@ -51,7 +51,7 @@ class Source:
         return Counter(line.strip() for line in self.text.split(b"\n"))
 
     @property
-    def whole(self) -> "Span":
+    def whole(self) -> Span:
         return Span(self, 0, len(self.text))
 
 
@@ -73,10 +73,10 @@ class Span:
     def tokens(self) -> list[bytes]:
         return TOKEN.findall(self.text)
 
-    def part(self, start: int, end: int) -> "Span":
+    def part(self, start: int, end: int) -> Span:
         return Span(self.source, self.start + start, self.start + end)
 
-    def stripped(self) -> "Span":
+    def stripped(self) -> Span:
         start = len(self.text) - len(self.text.lstrip())
         return self.part(start, start + len(self.text.strip()))
 
@@ -106,7 +106,7 @@ class Conflict:
         return self.base.source.language
 
     @property
-    def swapped(self) -> "Conflict":
+    def swapped(self) -> Conflict:
         return Conflict(self.base, self.theirs, self.ours)
 
     @property
@@ -121,8 +121,8 @@ class Settled:
     reasons: tuple[str, ...] = ()
 
     @staticmethod
-    def in_a_row(parts: "list[Settled]") -> "Settled":
-        reasons = tuple(reason for part in parts for reason in part.reasons)
+    def in_a_row(parts: list[Settled]) -> Settled:
+        reasons = tuple(*part.reasons for part in parts)
         return Settled(b"".join(part.text for part in parts), reasons)
 
 

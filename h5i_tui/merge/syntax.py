@@ -128,7 +128,7 @@ def names(node: Node) -> Iterator[bytes]:
         if trait := _field(node, "trait"):
             yield trait + b" for " + _field(node, "type")
         elif body := node.child_by_field_name("body"):  # A type's plain blocks are one scope.
-            inner = {name for child in body.named_children for name in names(child)}
+            inner = {*names(child) for child in body.named_children}
             yield from (_field(node, "type") + b"::" + name for name in sorted(inner))
     elif kind == "variable_declarator" and node.children[0].type.endswith("_pattern"):
         for part in node.children[0].named_children:

@@ -78,7 +78,7 @@ def merge_tokens(conflict: Conflict) -> Settled | None:
 
 
 def _runs(group: Group, versions: list[Tokens]) -> list[Run]:
-    return list(map(Run, versions, (group.base, group.ours, group.theirs)))
+    return list(map(Run, versions, (group.base, group.ours, group.theirs), strict=True))
 
 
 def _entangled(found: list[Group], versions: list[Tokens]) -> bool:

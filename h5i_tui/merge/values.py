@@ -9,7 +9,7 @@ _KEYED = ("pair", "block_mapping_pair", "flow_pair", "table", "table_array_eleme
 _SEQUENCES = ("array", "block_sequence", "flow_sequence")
 _SCALARS = ("_scalar", "number", "integer", "float", "boolean", "true", "false", "null", "alias")
 
-Path = tuple[bytes, ...]
+type Path = tuple[bytes, ...]
 
 
 def misplaced_key(merged: Source, base: Source, ours: Source, theirs: Source) -> bytes | None:
@@ -18,7 +18,7 @@ def misplaced_key(merged: Source, base: Source, ours: Source, theirs: Source) ->
     if merged.language.family != "data" or any(s.root and s.root.has_error for s in sources):
         return None
     versions = [_values(source) for source in sources]
-    for path in sorted({path for values in versions for path in values}):
+    for path in sorted({*values for values in versions}):
         new, old, mine, yours = (sorted(values.get(path, ())) for values in versions)
         if mine == old or yours in (old, mine):
             is_right = new == (yours if mine == old else mine)
@@ -32,7 +32,8 @@ def misplaced_key(merged: Source, base: Source, ours: Source, theirs: Source) ->
 def _values(source: Source) -> dict[Path, list[bytes]]:
     """The plain values under each path of keys. The items of a list share one path."""
     found = defaultdict(list)
-    stack = [(source.root, Path())] if source.root else []
+    top: Path = ()
+    stack = [(source.root, top)] if source.root else []
     while stack:
         node, path = stack.pop()
         children = [child for child in node.named_children if child.type != "comment"]

@@ -66,7 +66,7 @@ class Spend(NamedTuple):
     def as_json(self) -> dict[str, object]:
         return {"tokens": self.tokens, **self._asdict()}
 
-    def plus(self, more: "Spend") -> "Spend":
+    def plus(self, more: Spend) -> Spend:
         known = [cost for cost in (self.cost_usd, more.cost_usd) if cost is not None]
         return Spend(
             self.input_tokens + more.input_tokens,

@@ -143,7 +143,7 @@ class Failure(BaseModel, frozen=True, extra="allow", defer_build=True):
     message: str
     args: tuple[Any, ...] = ()
     attributes: dict[str, Any] = {}
-    members: tuple["Failure", ...] = ()
+    members: tuple[Failure, ...] = ()
 
     @property
     def remedy(self) -> str:

@@ -32,7 +32,7 @@ class LogLine(NamedTuple):
     """As written, escape sequences included: pass it through `model.text` to show it."""
 
     @classmethod
-    def parse(cls, raw: bytes) -> "LogLine":
+    def parse(cls, raw: bytes) -> LogLine:
         """Never fails: a fetched log may hold anything."""
         line = raw.decode(errors="replace").removesuffix("\n")
         match line.split("\t", 4):

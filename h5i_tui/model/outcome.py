@@ -81,7 +81,7 @@ def describe(state: RunState, step: Step) -> str:
         return step.activity
     try:
         return _describe_result(state, step)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return "an unreadable result"
 
 

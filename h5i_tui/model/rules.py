@@ -1,18 +1,17 @@
 """The table in which the fold finds what to do with each kind of event."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from h5i_tui.model.events import Event
 from h5i_tui.model.state import RunState
 
-SomeEvent = TypeVar("SomeEvent", bound=Event)
-Rule = Callable[[RunState, SomeEvent], None]
+type Rule[SomeEvent: Event] = Callable[[RunState, SomeEvent], None]
 
 RULES: dict[type[Event], Rule[Any]] = {}
 
 
-def on(kind: type[SomeEvent]) -> Callable[[Rule[SomeEvent]], Rule[SomeEvent]]:
+def on[SomeEvent: Event](kind: type[SomeEvent]) -> Callable[[Rule[SomeEvent]], Rule[SomeEvent]]:
     def register(rule: Rule[SomeEvent]) -> Rule[SomeEvent]:
         RULES[kind] = rule
         return rule

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from h5i_tui.model import events
 from h5i_tui.model.budget import NOTHING_SPENT, Measure, Spend
@@ -22,8 +22,6 @@ from h5i_tui.model.steps import Gate, Step
 
 Status = Literal["running", "waiting", "paused", "stopped", "lost", "failed", "finished"]
 Delivery = Literal["queued", "delivered", "undelivered"]
-
-SomeCommand = TypeVar("SomeCommand", bound=events.Command)
 
 
 @dataclass(slots=True)
@@ -97,7 +95,7 @@ class RunState:
     problems: list[str] = field(default_factory=list)
     """Events that were well-formed but made no sense."""
 
-    def copy(self) -> "RunState":
+    def copy(self) -> RunState:
         twin = copy(self)
         for member in fields(self):
             if isinstance(collection := getattr(self, member.name), dict | list):
@@ -131,7 +129,9 @@ class RunState:
     def open_gates(self) -> list[Gate]:
         return [gate for gate in self.gates.values() if gate.state == "open"]
 
-    def commands_of(self, kind: type[SomeCommand]) -> Iterator[SomeCommand]:
+    def commands_of[SomeCommand: events.Command](
+        self, kind: type[SomeCommand]
+    ) -> Iterator[SomeCommand]:
         """Those that the driver has not refused."""
         for command in self.commands:
             taken = self.taken.get(command.id)

@@ -58,11 +58,11 @@ class _File:
 
     @property
     def removed(self) -> list[str]:
-        return [line for block in self.blocks for line in block.removed]
+        return [*block.removed for block in self.blocks]
 
     @property
     def added(self) -> list[str]:
-        return [line for block in self.blocks for line in block.added]
+        return [*block.added for block in self.blocks]
 
 
 def read_edits(patch: str, *, checkers: Collection[str] = ()) -> Edits:
@@ -79,7 +79,7 @@ def read_edits(patch: str, *, checkers: Collection[str] = ()) -> Edits:
         len(file.added) if file.after in tests else _inline_test_lines(file) for file in files
     )
     inspection = _Inspection(files, tests)
-    found = dict.fromkeys(one for file in files for one in inspection.weakenings(file))
+    found = dict.fromkeys(*inspection.weakenings(file) for file in files)
     return Edits(len(code), sum(code), test_lines, tuple(found))
 
 
@@ -103,8 +103,8 @@ class _Inspection:
 
     def __init__(self, files: list[_File], tests: set[str]) -> None:
         self._tests = tests
-        added = [line for file in files if self._has_tests(file.after) for line in file.added]
-        removed = [line for file in files if self._has_tests(file.before) for line in file.removed]
+        added = [*file.added for file in files if self._has_tests(file.after)]
+        removed = [*file.removed for file in files if self._has_tests(file.before)]
         self._lost = Counter(map(_essence, removed)) - Counter(map(_essence, added))
         self._gained = Counter(map(_essence, added)) - Counter(map(_essence, removed))
         self._lost_tests = _names(removed) - _names(added)

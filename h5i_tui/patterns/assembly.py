@@ -1,17 +1,12 @@
 """Agents whose work adds up to one result: a pipeline, a merge, and map then reduce."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from h5i_tui.model.records import Artifact, Verification
 from h5i_tui.patterns.together import PatternMisuse, give_up, side_by_side
 from h5i_tui.policy import newest_verifications
-
-if TYPE_CHECKING:
-    from h5i_tui import Agent, Conductor
+lazy from h5i_tui import Agent, Conductor
 
 
 @dataclass
@@ -94,7 +89,7 @@ async def map_reduce(
     done, failures = await side_by_side({name: in_turn(name) for name in names})
     if failures:
         give_up("Parts of the work are missing", failures)
-    parts = [part for group in done.values() for part in group]
+    parts = [*group for group in done.values()]
     if reduce is None:
         await c.freeze()
         return MapReduceOutcome(parts, None)

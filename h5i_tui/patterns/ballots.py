@@ -36,7 +36,7 @@ class Ballot:
         )
 
 
-Aggregate = Callable[[Sequence[Ballot], int, Run], Verdict]
+type Aggregate = Callable[[Sequence[Ballot], int, Run], Verdict]
 """(every ballot, the number of judges seated, the run) -> the verdict."""
 
 

@@ -1,11 +1,8 @@
 """Rivals on one task: the ensemble, the arena, and the parts that they are made of."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
-from typing import TYPE_CHECKING
 
 from h5i_tui.errors import StepCancelled
 from h5i_tui.model.records import Artifact, CompareRow, Review, Verdict, Verification
@@ -18,9 +15,7 @@ from h5i_tui.patterns.together import (
     with_the_rest,
 )
 from h5i_tui.policy import Policy, tests_then_smallest_diff
-
-if TYPE_CHECKING:
-    from h5i_tui import Agent, Conductor
+lazy from h5i_tui import Agent, Conductor
 
 
 @dataclass

@@ -1,18 +1,14 @@
 """Agents argue a question in turns, and a moderator says who prevailed."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from h5i_tui.model.text import as_text
 from h5i_tui.patterns.publishing import topic
 from h5i_tui.patterns.together import require_team
-
-if TYPE_CHECKING:
-    from h5i_tui import Agent, Conductor
+lazy from h5i_tui import Agent, Conductor
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,6 @@
 """The built-in jobs: from a task in words to a tested change that a person has approved."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import anyio
 
@@ -16,9 +13,7 @@ from h5i_tui.patterns.ranking import safest_that_passes
 from h5i_tui.patterns.repair import failure_review
 from h5i_tui.patterns.together import say_who_failed, side_by_side, with_the_rest
 from h5i_tui.policy import describe_result, passed
-
-if TYPE_CHECKING:
-    from h5i_tui import Agent, Conductor
+lazy from h5i_tui import Agent, Conductor
 
 _FOLLOW_UP_SECONDS = 0.25
 
@@ -101,7 +96,7 @@ class _Work:
         """Choose a candidate and land it. Returns what people have added meanwhile, if anything."""
         try:
             await self._choose_and_land()
-        except (NoWinner, ApplyRefused):
+        except NoWinner, ApplyRefused:
             if not await self._is_amended():
                 raise
         await self._is_amended()

@@ -1,10 +1,7 @@
 """Agents as judges: they score the candidates from real diffs and test output, and cite them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING
 
 from h5i_tui.model.outcome import size
 from h5i_tui.model.records import Artifact, Run, Verdict
@@ -13,9 +10,7 @@ from h5i_tui.patterns.publishing import topic
 from h5i_tui.patterns.quoting import quoted
 from h5i_tui.patterns.together import Failures, PatternMisuse, require_team, with_the_rest
 from h5i_tui.policy import describe_result, newest_verifications
-
-if TYPE_CHECKING:
-    from h5i_tui import Agent, Conductor
+lazy from h5i_tui import Agent, Conductor
 
 OUTPUT_CHARACTERS = 24_000
 """What a judge's prompt holds of all the test output together."""
@@ -60,7 +55,7 @@ async def judge_panel(
         topic("ballots", rubric, *names, *cards),
         [{"judge": judge, **asdict(ballot)} for judge, card in cards.items() for ballot in card],
     )
-    cast = [ballot for card in cards.values() for ballot in card]
+    cast = [*card for card in cards.values()]
     verdict = await c.judge(lambda run: (aggregate or mean_score_verdict)(cast, len(judges), run))
     return JudgePanelOutcome([*cards.items()], verdict, failures)
 

@@ -1,19 +1,15 @@
 """The policy of the built-in jobs. Smallest diff alone would reward the one who skips a test."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from posixpath import normpath
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from h5i_tui.model.format import inflect
 from h5i_tui.model.records import Artifact, Run, Verdict
 from h5i_tui.model.suite_edits import Edits, read_edits
 from h5i_tui.policy import REJECTED, Policy, first_that_passes
-
-if TYPE_CHECKING:
-    from h5i_tui import Conductor
+lazy from h5i_tui import Conductor
 
 METHOD = "rule:TestsPass,TestsIntact,ReviewsAnswered,SmallestCodeChange"
 _NAMED_WEAKENINGS = 3

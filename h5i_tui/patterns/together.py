@@ -1,18 +1,13 @@
 """Turns side by side, where one agent's failure does not cost the others their work."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Mapping, Sequence
-from typing import TYPE_CHECKING, NoReturn, TypeVar
+from typing import NoReturn
 
 from h5i_tui.errors import BadInput, OrchestraError, SandboxError, StepCancelled, TurnFailed
+lazy from h5i_tui import Agent, Conductor
 
-if TYPE_CHECKING:
-    from h5i_tui import Agent, Conductor
-
-Result = TypeVar("Result")
-Failures = dict[str, OrchestraError]
+type Failures = dict[str, OrchestraError]
 """What was attempted, such as an agent's id -> how it failed."""
 
 # Anything else is the score's or the run's trouble, not one agent's.
@@ -33,7 +28,7 @@ def require_team(pattern: str, agents: Sequence[Agent], *, least: int) -> None:
         )
 
 
-async def side_by_side(
+async def side_by_side[Result](
     turns: Mapping[str, Awaitable[Result]],
 ) -> tuple[dict[str, Result], Failures]:
     """Wait for every one of them, whatever becomes of the others."""
@@ -50,7 +45,7 @@ async def side_by_side(
     return results, failures
 
 
-async def with_the_rest(
+async def with_the_rest[Result](
     c: Conductor, turns: Mapping[str, Awaitable[Result]]
 ) -> tuple[dict[str, Result], Failures]:
     """`side_by_side`, saying who dropped out. Raises when nobody is left."""

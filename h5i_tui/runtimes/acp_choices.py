@@ -14,7 +14,7 @@ def find_option(state: Json, category: str) -> Json | None:
 def option_value(option: Json, wanted: str, agent: str) -> str:
     """A model may be named without its provider, if only one has it."""
     entries = tables(option.get("options"))
-    entries += [entry for group in entries for entry in tables(group.get("options"))]
+    entries += [*tables(group.get("options")) for group in entries]
     values: list[str] = [one["value"] for one in entries if isinstance(one.get("value"), str)]
     matching = [wanted] if wanted in values else [x for x in values if x.endswith(f"/{wanted}")]
     if len(matching) != 1:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -84,7 +84,7 @@ class AgentRuntime:
 
 
 @contextmanager
-def _placed(files: Mapping[str, Json | str], home: Path) -> Iterator[None]:
+def _placed(files: Mapping[str, Json | str], home: Path) -> Generator[None]:
     """Have the files in the agent's home for as long as it runs."""
     try:
         for name, content in files.items():

@@ -3,7 +3,7 @@
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -124,7 +124,7 @@ class _UsageFile:
 
 
 @contextmanager
-def _usage_file(box: Box, host: TurnHost, model: str | None) -> Iterator[_UsageFile]:
+def _usage_file(box: Box, host: TurnHost, model: str | None) -> Generator[_UsageFile]:
     # A new name, created exclusively, cannot be a link that an earlier turn left.
     path = box.home / f".h5i-usage-{secrets.token_hex(8)}"
     with os.fdopen(os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL, 0o600), "rb", 0) as file:

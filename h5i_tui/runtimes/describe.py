@@ -89,6 +89,6 @@ def _version(program: str) -> str | None:
                 capture_output=True,
                 timeout=20,
             )
-        except (OSError, subprocess.TimeoutExpired):
+        except OSError, subprocess.TimeoutExpired:
             return None
     return answer.stdout.decode(errors="replace").strip().partition("\n")[0] or None

@@ -6,7 +6,7 @@ from base64 import urlsafe_b64decode
 from pathlib import Path
 from typing import Any
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 _LARGEST_FIGURE = 10**13
 """Past any count of tokens, and any date in milliseconds."""
@@ -17,7 +17,7 @@ def parse_object(text: bytes | str) -> Json:
     """Empty for anything but a JSON object."""
     try:
         return table(json.loads(text))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
 
 

@@ -32,7 +32,7 @@ _FOR_PEOPLE_ONLY = re.compile(r"^disable-model-invocation:\s*true", re.MULTILINE
 _READ_IT = "Read {} before you start."
 _SUBFOLDERS = "A subfolder may have a CLAUDE.md or AGENTS.md too; read it before you work there."
 
-Uncommitted = Mapping[str, Path]
+type Uncommitted = Mapping[str, Path]
 """Name in the project -> the user's own file, where that is new, edited or ignored by git."""
 
 

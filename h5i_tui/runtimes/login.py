@@ -25,7 +25,7 @@ class Login:
     apis: tuple[ModelApi, ...] = ()
     keys: tuple[str, ...] = field(default=(), repr=False)
     """The credentials that are not in a file."""
-    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    env: Mapping[str, str] = field(default=frozendict(), repr=False)
     url_variable: str | None = None
     """Tells the agent where the proxy serves its API."""
     hosts: tuple[str, ...] = ()

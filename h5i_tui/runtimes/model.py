@@ -6,10 +6,19 @@ import re
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import anyio.to_thread
+lazy from pydantic_ai.direct import model_request_stream
+lazy from pydantic_ai.exceptions import AgentRunError, UserError
+lazy from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart
+lazy from pydantic_ai.models import Model
+lazy from pydantic_ai.models.anthropic import AnthropicModel
+lazy from pydantic_ai.models.openai import OpenAIChatModel
+lazy from pydantic_ai.providers.anthropic import AnthropicProvider
+lazy from pydantic_ai.providers.openai import OpenAIProvider
+lazy from pydantic_ai.usage import RequestUsage
 
 from h5i_tui.errors import BadInput, TurnFailed, suggest
 from h5i_tui.model.budget import Spend
@@ -20,10 +29,6 @@ from h5i_tui.sandbox.access import Box
 from h5i_tui.settings.operator import Settings
 from h5i_tui.settings.places import config_file
 from h5i_tui.settings.runtimes import RuntimeSettings, clean_key
-
-if TYPE_CHECKING:
-    from pydantic_ai.models import Model
-    from pydantic_ai.usage import RequestUsage
 
 Api = Literal["anthropic", "openai"]
 
@@ -140,10 +145,6 @@ def _hosted(api: Api, name: str) -> Target:
 async def _reply(target: Target, said: list[str], effort: str | None, host: TurnHost) -> str:
     # Importing takes seconds, which the worker's other steps should not have to wait out.
     await anyio.to_thread.run_sync(import_module, f"pydantic_ai.models.{target.api}")
-    from pydantic_ai.direct import model_request_stream
-    from pydantic_ai.exceptions import AgentRunError, UserError
-    from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart
-
     history = [
         ModelResponse([TextPart(text)]) if index % 2 else ModelRequest.user_text_prompt(text)
         for index, text in enumerate(said)
@@ -177,21 +178,15 @@ async def _reply(target: Target, said: list[str], effort: str | None, host: Turn
     return reply
 
 
-def _client(target: Target) -> "Model":
+def _client(target: Target) -> Model:
     if target.api == "anthropic":
-        from pydantic_ai.models.anthropic import AnthropicModel
-        from pydantic_ai.providers.anthropic import AnthropicProvider
-
         anthropic = AnthropicProvider(base_url=target.url, api_key=target.key)
         return AnthropicModel(target.name, provider=anthropic)
-    from pydantic_ai.models.openai import OpenAIChatModel
-    from pydantic_ai.providers.openai import OpenAIProvider
-
     openai = OpenAIProvider(base_url=target.url, api_key=target.key)
     return OpenAIChatModel(target.name, provider=openai)
 
 
-def _spend(usage: "RequestUsage", said: list[str], reply: str) -> Spend:
+def _spend(usage: RequestUsage, said: list[str], reply: str) -> Spend:
     if not usage.total_tokens:  # A reply that came without a count must not look free.
         read, written = sum(map(len, said)), len(reply)
         return Spend(read // _CHARACTERS_A_TOKEN, output_tokens=written // _CHARACTERS_A_TOKEN)

@@ -82,9 +82,9 @@ def _logins(file: Path) -> dict[str, Login]:
 def _together(logins: Collection[Login]) -> Login:
     return Login(
         " or ".join(login.account for login in logins),
-        tuple(api for login in logins for api in login.apis),
-        tuple(key for login in logins for key in login.keys),
-        hosts=tuple(host for login in logins for host in login.hosts),
+        tuple(*login.apis for login in logins),
+        tuple(*login.keys for login in logins),
+        hosts=tuple(*login.hosts for login in logins),
         subscription=next((login.subscription for login in logins if login.subscription), None),
         bypasses_proxy=not all(login.apis for login in logins),
     )

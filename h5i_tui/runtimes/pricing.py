@@ -1,5 +1,7 @@
 """What tokens cost when the agent does not say."""
 
+lazy from genai_prices import Usage, calc_price
+
 from h5i_tui.model.budget import Spend
 
 
@@ -17,8 +19,6 @@ def price(spend: Spend, model: str | None) -> Spend:
 
 
 def _list_price(spend: Spend, model: str) -> float | None:
-    from genai_prices import Usage, calc_price
-
     usage = Usage(
         input_tokens=spend.tokens - spend.output_tokens,  # Its input includes the cached kinds.
         cache_read_tokens=spend.cache_read_tokens,

@@ -8,6 +8,10 @@ from h5i_tui.runtimes.turn import Runtime
 from h5i_tui.settings.operator import Settings
 from h5i_tui.settings.places import config_file
 from h5i_tui.settings.runtimes import RuntimeSettings
+lazy from h5i_tui.runtimes.command import CommandRuntime
+lazy from h5i_tui.runtimes.launch import plan_launch
+lazy from h5i_tui.runtimes.model import ModelRuntime
+lazy from h5i_tui.runtimes.presets import agent_runtime
 
 BUILT_IN = ("claude", "codex", "opencode", "gemini")
 """Best first."""
@@ -26,18 +30,11 @@ def find_runtime(
     options = settings.runtimes.get(name, RuntimeSettings())
     command = options.command if command is None else command
     if command is not None:
-        from h5i_tui.runtimes.command import CommandRuntime
-        from h5i_tui.runtimes.launch import plan_launch
-
         launch = plan_launch(command, options, cwd or Path.cwd())
         return CommandRuntime(launch, options, options.scripted or name in (*BUILT_IN, "model"))
     if options.acp or name in BUILT_IN:
-        from h5i_tui.runtimes.presets import agent_runtime
-
         return agent_runtime(name, options, cwd or Path.cwd())
     if name == "model":
-        from h5i_tui.runtimes.model import ModelRuntime
-
         return ModelRuntime(settings)
     if name == "command":
         raise BadInput(

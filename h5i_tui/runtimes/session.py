@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar
 
 import anyio
@@ -37,7 +37,7 @@ class Agent:
     login: Login
     setup: Setup
     asks_permission: bool
-    uncommitted: Uncommitted = field(default_factory=dict)
+    uncommitted: Uncommitted = frozendict()
 
 
 class Session(ABC):

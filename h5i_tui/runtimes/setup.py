@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from h5i_tui.runtimes.fields import Json
@@ -16,8 +16,8 @@ EACH_SKILL = "skills/[!.]*"
 class Setup:
     login: Login | None
     how_to_log_in: str
-    home_files: Mapping[str, Path] = field(default_factory=dict)
-    env: Mapping[str, str] = field(default_factory=dict)
+    home_files: Mapping[str, Path] = frozendict()
+    env: Mapping[str, str] = frozendict()
     model: str | None = None
     effort: str | None = None
     left_out: tuple[str, ...] = ()

@@ -12,7 +12,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
@@ -29,8 +29,8 @@ _DUE_SECONDS = 600
 class Lent:
     """An access token, in a file for the agent's home or in a variable."""
 
-    files: Mapping[str, Json] = field(default_factory=dict)
-    env: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, Json] = frozendict()
+    env: Mapping[str, str] = frozendict()
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Subscription:
     """When the file's access token expires, in seconds since 1970; 0 if it does not say."""
     renew_arguments: tuple[str, ...]
     """Make the program renew a login that is about to expire, at no cost."""
-    renew_env: Mapping[str, str] = field(default_factory=dict)
+    renew_env: Mapping[str, str] = frozendict()
 
     async def lend(self, program: str | None, *, refused: bool) -> Lent:
         """`refused`: the provider has just turned the last one down."""

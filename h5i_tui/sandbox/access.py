@@ -14,10 +14,10 @@ Tier = Literal["supervised", "process", "workspace"]
 TIERS: tuple[Tier, ...] = ("supervised", "process", "workspace")
 """Strongest first."""
 
-Log = Callable[[LogKind, str], None]
+type Log = Callable[[LogKind, str], None]
 """Takes whole lines."""
 
-ModelWatcher = Callable[[int, Mapping[str, str]], Callable[[bytes], None]]
+type ModelWatcher = Callable[[int, Mapping[str, str]], Callable[[bytes], None]]
 """Takes a response's status and headers; what it returns is fed the body in chunks, then `b""`."""
 
 
@@ -29,7 +29,7 @@ class ModelApi:
     upstream: str
     headers: Mapping[str, str] = field(repr=False)
     """What the proxy puts on each request. A credential among them replaces the agent's own."""
-    query: Mapping[str, str] = field(default_factory=dict, repr=False)
+    query: Mapping[str, str] = field(default=frozendict(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Access:
 
     readable: tuple[Path, ...] = ()
     """Files and folders that are there read-only, at their own paths. Programs come whole."""
-    home_files: Mapping[str, Path] = field(default_factory=dict)
+    home_files: Mapping[str, Path] = frozendict()
     """Path under the agent's home -> the user's file or folder that shows there, read-only."""
     hosts: tuple[str, ...] = ()
     model_apis: tuple[ModelApi, ...] = ()

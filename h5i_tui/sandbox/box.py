@@ -3,7 +3,7 @@
 import os
 import shlex
 import socket
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -101,7 +101,7 @@ class Sandbox:
     @asynccontextmanager
     async def spawn(
         self, argv: Sequence[str], env: Mapping[str, str], *, terminal: bool = False
-    ) -> AsyncIterator[Process]:
+    ) -> AsyncGenerator[Process]:
         async with self._one_at_a_time, background() as tasks, AsyncExitStack() as running:
             if self._listener:
                 tasks.start_soon(serve, self._listener.dup(), self._proxy.handle)

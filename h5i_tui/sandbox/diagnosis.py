@@ -78,7 +78,7 @@ def _missing_service(text: list[str]) -> Iterator[str]:
 
 def _hidden_paths(text: list[str], repo: Path, is_shown: Callable[[Path], bool]) -> Iterator[str]:
     own = [repo / name for name in untracked(repo)]
-    for word in (word for line in text for word in _PATH.findall(line[:2000])):
+    for word in (*_PATH.findall(line[:2000]) for line in text):
         path = Path(os.path.normpath(repo / word))
         if not os.path.lexists(path) or is_shown(path):
             continue

@@ -7,15 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path, PurePath
 from stat import S_ISDIR, S_ISLNK, S_ISREG
-from typing import TypeVar
 
 from h5i_tui.errors import GitFailed
 from h5i_tui.sandbox.objects import ObjectStore, joined, split
 from h5i_tui.sandbox.paths import is_plain_folder, unlock
 from h5i_tui.store.files import write_whole
 
-Result = TypeVar("Result")
-Marks = dict[str, int]
+type Marks = dict[str, int]
 """Path -> a number that changes whenever the file does; 0 for one that is missing or unknown."""
 
 _FAR_FUTURE = 2**31 - 1
@@ -70,7 +68,7 @@ class HostIndex:
 
     def watch(self, submodules: Iterable[str]) -> None:
         """Remember the files of these submodules as they are now."""
-        files = [file for folder in submodules for file in self._files_in(folder)]
+        files = [*self._files_in(folder) for folder in submodules]
         _save(self._watched, self._mark(files))
 
     def submodule_edits(self, submodules: Iterable[str], left_out: Sequence[str]) -> list[str]:
@@ -78,21 +76,21 @@ class HostIndex:
         known = marshal.loads(self._watched.read_bytes())
         touched = self._marking(self._touched, known)
         ours = tuple(f"{path}/" for path in left_out)
-        files = (file for folder in submodules for file in self._files_in(folder))
+        files = (*self._files_in(folder) for folder in submodules)
         new = [file for file in files if file not in known and not f"{file}/".startswith(ours)]
         return [*touched, *sorted(set(new) - self._store.ignored(new, self._tree))]
 
     def untracked(self, left_out: Iterable[str]) -> list[str]:
         found = split(self.git("ls-files", "-z", "-o", "--exclude-standard", *_excluding(left_out)))
         # Git names a nested repository without looking in. What is in there is work too.
-        nested = [file for path in found if path.endswith("/") for file in self._files_in(path)]
+        nested = [*self._files_in(path) for path in found if path.endswith("/")]
         ignored = self._store.ignored(nested, self._tree)
         return [path for path in found + nested if not path.endswith("/") and path not in ignored]
 
-    def _marking(self, action: Callable[..., Result], *arguments: object) -> Result:
+    def _marking[Result](self, action: Callable[..., Result], *arguments: object) -> Result:
         try:
             return _markers().submit(action, *arguments).result()
-        except (GitFailed, PermissionError):  # The agent may have taken away our permissions.
+        except GitFailed, PermissionError:  # The agent may have taken away our permissions.
             unlock(self._tree)
             return _markers().submit(action, *arguments).result()
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from h5i_tui.sandbox.index import mark_of
 from h5i_tui.sandbox.paths import remove
 
-Traits = tuple[int, int, list[tuple[str, bytes]]]
-Inventory = dict[str, tuple[int, Traits, dict[str, int]]]
+type Traits = tuple[int, int, list[tuple[str, bytes]]]
+type Inventory = dict[str, tuple[int, Traits, dict[str, int]]]
 """Folder, as "" or "a/b/" -> its mark, its traits, and the mark of each entry (0 for a folder)."""
 
 

@@ -12,10 +12,8 @@ import os
 import select
 import sys
 import time
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, NoReturn
+lazy import ctypes
+lazy from typing import Any, NoReturn
 
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -38,8 +36,6 @@ class Keeper:
 
     def run(self) -> int:
         if sys.platform == "linux" and os.getpid() != 1:
-            import ctypes
-
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         if self.plan["namespaces"]:
             self.load("namespaces").enter(**self.plan["namespaces"])
@@ -56,11 +52,11 @@ class Keeper:
             self.wait(None)
         return self.ended[program]
 
-    def load(self, module: str) -> "Any":
+    def load(self, module: str) -> Any:
         sys.path.append(self.plan["modules"])
         return __import__(module)
 
-    def fail(self, kind: str, problem: str) -> "NoReturn":
+    def fail(self, kind: str, problem: str) -> NoReturn:
         self.control.sendall(os.fsencode(f"{kind} {problem}").replace(b"\n", b" ") + b"\n")
         sys.exit(127)
 
@@ -77,7 +73,7 @@ class Keeper:
         self.control.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, number)])
         os.close(descriptor)
 
-    def start_service(self, service: "dict[str, Any]") -> None:
+    def start_service(self, service: dict[str, Any]) -> None:
         os.makedirs(service["env"]["DATA"])  # noqa: PTH103
         server = self.start(["sh", "-c", service["command"]], service["env"], self.plan["output"])
         deadline = time.monotonic() + service["timeout"]
@@ -88,7 +84,7 @@ class Keeper:
                 self.fail("service", f"{service['name']} was not ready in {service['timeout']:g} s")
             self.wait(0.02)
 
-    def is_ready(self, service: "dict[str, Any]", deadline: float) -> bool:
+    def is_ready(self, service: dict[str, Any], deadline: float) -> bool:
         if not service["ready"]:
             probe = _socket.socket()
             error = probe.connect_ex((b"127.0.0.1", int(service["env"]["PORT"])))
@@ -182,7 +178,7 @@ def own_children() -> list[int]:
 def send_signal(target: int, number: int) -> None:
     try:  # noqa: SIM105
         os.kill(target, number)
-    except (ProcessLookupError, PermissionError):
+    except ProcessLookupError, PermissionError:
         pass
 
 

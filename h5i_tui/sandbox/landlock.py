@@ -78,7 +78,7 @@ def _program(seccomp: bytes) -> bytes:
 def _allow(ruleset: int, path: str, access: int) -> None:
     try:
         descriptor = os.open(path, os.O_PATH)
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         return
     if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
         access &= _FOR_FILES

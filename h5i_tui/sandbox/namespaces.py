@@ -13,7 +13,6 @@ import fcntl
 import os
 import struct
 
-_NEW_MOUNTS, _NEW_IPC, _NEW_USERS, _NEW_NETWORK = 1 << 17, 1 << 27, 1 << 28, 1 << 30
 _NO_SETUID, _NO_DEVICES, _BIND, _RECURSIVE, _PRIVATE = 2, 4, 1 << 12, 1 << 14, 1 << 18
 _MOUNT_SETATTR, _AT_CWD, _AT_RECURSIVE, _READ_ONLY = 442, -100, 0x8000, 1
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
@@ -24,8 +23,8 @@ _libc = ctypes.CDLL(None, use_errno=True)
 def enter(readable: list[str], writable: list[str], hidden: list[str], own_network: bool) -> None:
     """What is readable or writable in the user's /tmp is brought along into the new one."""
     user, group = os.getuid(), os.getgid()
-    network = _NEW_NETWORK if own_network else 0
-    _checked(_libc.unshare(_NEW_USERS | _NEW_MOUNTS | _NEW_IPC | network))
+    network = os.CLONE_NEWNET if own_network else 0
+    os.unshare(os.CLONE_NEWUSER | os.CLONE_NEWNS | os.CLONE_NEWIPC | network)
     maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
     for name, text in maps.items():
         with open(f"/proc/self/{name}", "wb") as setting:

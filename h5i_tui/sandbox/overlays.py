@@ -58,7 +58,7 @@ def bubblewrap_for(overlays: Sequence[Overlay], mounter: Mounter | None) -> list
     bwrap, mount = (shutil.which(program) or program for program in ("bwrap", "mount"))
     if mounter != "mount" or not overlays:
         return [bwrap]
-    mounts = [word for one in overlays for word in (str(one.folder), one.mount_options())]
+    mounts = [*(str(one.folder), one.mount_options()) for one in overlays]
     outer = [bwrap, *_AS_ROOT, "--dev-bind", "/", "/"]
     return [*outer, "/bin/sh", "-c", _MOUNT_EACH, mount, *mounts, "--", bwrap]
 

@@ -1,5 +1,6 @@
 """Handling folders that an agent has had its hands on: no link in them is ever followed."""
 
+import errno
 import os
 import shutil
 import stat
@@ -20,7 +21,9 @@ def remove(path: Path) -> None:
     except PermissionError:
         unlock(path)
         shutil.rmtree(path)
-    except RecursionError:  # Folders nested deeper than Python's stack.
+    except OSError as error:
+        if error.errno != errno.EMFILE:  # rmtree keeps every level of nested folders open.
+            raise
         subprocess.run(["rm", "-rf", "--", path], check=True)
 
 

@@ -20,7 +20,7 @@ from h5i_tui.sandbox.hosts import address_of, authority
 from h5i_tui.sandbox.registries import Registries
 from h5i_tui.sandbox.upstream import BROKEN, Headers, Http, Interceptor
 
-Handler = Callable[[ByteStream], Awaitable[None]]
+type Handler = Callable[[ByteStream], Awaitable[None]]
 
 MAX_CONNECTIONS = 128
 """For each listener, so that one sandbox cannot use up the worker's file descriptors."""

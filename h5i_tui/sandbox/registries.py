@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+lazy import tomlkit
+
 from h5i_tui.sandbox.hosts import address_of, authority
 from h5i_tui.sandbox.paths import xdg
 
@@ -151,8 +153,6 @@ class Registries:
 
     def _write_toml(self, name: str, settings: dict[str, Any]) -> None:
         if settings:
-            import tomlkit
-
             self.files[name] = tomlkit.dumps(settings)
 
 

@@ -87,7 +87,7 @@ _MSG_FASTOPEN = 0x20000000  # It connects without `connect`, which is all that L
 _SOCKET_TYPE = 0xF
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 
-Code = list[tuple[int, int, int, int]]
+type Code = list[tuple[int, int, int, int]]
 _ALLOW: Code = [(_RETURN, 0, 0, 0x7FFF0000)]
 _DENY: Code = [(_RETURN, 0, 0, 0x50000 | errno.EPERM)]
 _ABSENT: Code = [(_RETURN, 0, 0, 0x50000 | errno.ENOSYS)]
@@ -151,4 +151,4 @@ def _argument(position: int, mask: int = 0xFFFFFFFF) -> Code:
 
 def _when(values: list[int], then: Code) -> Code:
     """Run `then`, which must return, if the loaded word is one of the values."""
-    return [step for value in values for step in ((_IF_EQUAL, 0, len(then), value), *then)]
+    return [*((_IF_EQUAL, 0, len(then), value), *then) for value in values]

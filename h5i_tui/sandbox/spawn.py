@@ -5,7 +5,7 @@ import os
 import signal
 import socket
 import subprocess
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -26,7 +26,7 @@ _KEEPER = Path(__file__).with_name("keeper.py")
 _STOP_SECONDS = 10
 _MAX_LINE = 1 << 20
 
-Taker = Callable[[int], Coroutine[Any, Any, None]]
+type Taker = Callable[[int], Coroutine[Any, Any, None]]
 
 
 class SandboxNotStarted(SandboxError):
@@ -100,7 +100,7 @@ class KeptProcess(Process):
 
 
 @asynccontextmanager
-async def background() -> AsyncIterator[TaskGroup]:
+async def background() -> AsyncGenerator[TaskGroup]:
     """Tasks that end with the block, whose own error comes out as it is and not in a group."""
     try:
         async with anyio.create_task_group() as tasks:
@@ -125,7 +125,7 @@ async def log_lines(stream: ByteReceiveStream, log: Log, kind: LogKind) -> None:
 
 
 @asynccontextmanager
-async def spawn(launch: Launch, log: Log, meanwhile: Callable[[], None]) -> AsyncIterator[Process]:
+async def spawn(launch: Launch, log: Log, meanwhile: Callable[[], None]) -> AsyncGenerator[Process]:
     """`meanwhile` runs in a thread while the sandbox boots, and ends before the program starts."""
     control, keepers_control = socket.socketpair()
     output, keepers_output = socket.socketpair()
@@ -143,7 +143,7 @@ async def spawn(launch: Launch, log: Log, meanwhile: Callable[[], None]) -> Asyn
             await anyio.to_thread.run_sync(meanwhile)
             try:
                 await _hand_over(channel, plan, launch.takers, tasks)
-            except (anyio.EndOfStream, anyio.BrokenResourceError, anyio.IncompleteRead):
+            except anyio.EndOfStream, anyio.BrokenResourceError, anyio.IncompleteRead:
                 raise SandboxNotStarted(
                     f"The sandbox did not start: {await _last_words(process)}",
                     remedy="Run `h5i-tui doctor`.",

@@ -79,7 +79,7 @@ class Surroundings:
     @cached_property
     def editable_folders(self) -> list[Path]:
         """The folders of the repository that those import from, relative to it."""
-        sources = (s for env in self.outside_environments for s in editable_sources(env))
+        sources = (*editable_sources(env) for env in self.outside_environments)
         return [s.relative_to(self.repo) for s in sources if s.is_relative_to(self.repo)]
 
     def shows(self, path: Path) -> bool:

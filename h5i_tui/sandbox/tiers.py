@@ -12,6 +12,7 @@ from typing import NamedTuple
 from h5i_tui.errors import BadInput, suggest
 from h5i_tui.sandbox.access import TIERS, Tier
 from h5i_tui.sandbox.seccomp import MACHINES
+lazy from h5i_tui.sandbox import landlock
 
 _INSTALLERS = {
     "apt-get": "sudo apt-get install",
@@ -85,8 +86,6 @@ def obstacle(tier: Tier) -> Obstacle | None:
 
 @cache
 def process_extras() -> Extras:
-    from h5i_tui.sandbox import landlock
-
     script = Path(__file__).with_name("namespaces.py")
     trial = subprocess.run([sys.executable, "-I", "-S", script], capture_output=True)
     return Extras(not trial.returncode, landlock.abi() >= landlock.UNIX_SOCKETS_ABI)
@@ -125,8 +124,6 @@ def _try_bubblewrap(program: str | None) -> Obstacle | None:
 
 
 def _try_landlock() -> Obstacle | None:
-    from h5i_tui.sandbox import landlock
-
     if landlock.abi() >= landlock.NEEDED_ABI:
         return None
     return Obstacle(

@@ -87,7 +87,7 @@ class Toolchain:
     @cached_property
     def readable(self) -> list[Path]:
         found = [Path(folder) for folder in (*SYSTEM, *self.managers.values())]
-        found += [path for name in _SYSTEM_SETTINGS.split() for path in Path("/etc").glob(name)]
+        found += [*Path("/etc").glob(name) for name in _SYSTEM_SETTINGS.split()]
         found += [self._home / name for name in _VERSION_FILES]
         found += self._program(INTERPRETER)
         for folder in self.path:
@@ -118,10 +118,9 @@ class Toolchain:
         existing = {path for path in set(paths) if os.access(path, os.R_OK)}
         resolved = {path: path.resolve() for path in existing}
         return outermost(
-            shown
+            *(path, real)
             for path, real in resolved.items()
             if not self._is_private(path) and not self._is_private(real)
-            for shown in (path, real)
         )
 
     def _is_private(self, path: Path) -> bool:
@@ -169,7 +168,7 @@ class Toolchain:
             yield root / "lib/node_modules"
         elif (root / "conda-meta").is_dir():
             # Its root holds other environments and a .condarc with channel tokens.
-            yield from (p for part in _INSTALL_PARTS + _CONDA_PARTS for p in root.glob(part))
+            yield from (*root.glob(part) for part in _INSTALL_PARTS + _CONDA_PARTS)
         elif any((root / mark).exists() for mark in _INSTALL_MARKS):
             yield root
         else:

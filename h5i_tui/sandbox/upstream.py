@@ -7,11 +7,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
+lazy from urllib.request import getproxies, proxy_bypass
 
 import anyio
 import h11
 from anyio.abc import ByteStream
 from anyio.streams.tls import TLSStream
+lazy import trustme
 
 from h5i_tui.sandbox.hosts import LOOPBACK, address_of, authority
 
@@ -23,7 +25,7 @@ CONNECT_SECONDS = 20
 BROKEN = (OSError, anyio.BrokenResourceError, anyio.EndOfStream, h11.ProtocolError, UnicodeError)
 """What a connection raises when the other end misbehaves or goes away."""
 
-Headers = list[tuple[bytes, bytes]]
+type Headers = list[tuple[bytes, bytes]]
 
 
 class Http:
@@ -57,8 +59,6 @@ def ca_files() -> dict[str, Path]:
 
 
 def outer_proxy(scheme: str, host: str, port: int) -> str | None:
-    from urllib.request import getproxies, proxy_bypass
-
     proxy = getproxies().get(scheme)
     if not proxy or host in LOOPBACK or proxy_bypass(authority(host, port)):
         return None
@@ -134,8 +134,6 @@ class Interceptor:
     """
 
     def __init__(self) -> None:
-        import trustme
-
         self._authority = trustme.CA(organization_name="h5i-tui")
         self._contexts: dict[str, ssl.SSLContext] = {}
 

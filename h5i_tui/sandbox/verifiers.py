@@ -1,7 +1,7 @@
 """The verifier's checkouts. Writing one takes long, so an idle one is made as new and reused."""
 
 import marshal
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import count
@@ -72,7 +72,7 @@ class VerifierCheckout(Checkout):
         self._record.unlink()
         try:
             return Contents(**marshal.loads(recorded))
-        except (EOFError, ValueError):  # Cut short by a power failure.
+        except EOFError, ValueError:  # Cut short by a power failure.
             return None
 
     def _renew(self, commit: str, contents: Contents) -> set[str] | None:
@@ -98,7 +98,7 @@ class VerifierCheckout(Checkout):
     def _changes(self, old: str, new: str) -> list[str] | None:
         """None if they reach further than their own paths, as line-ending rules do."""
         fields = split(self._store.git("diff-tree", "-r", "-z", old, new)) if old != new else []
-        modes = {mode for change in fields[::2] for mode in change[1:].split()[:2]}
+        modes = {*change[1:].split()[:2] for change in fields[::2]}
         paths = fields[1::2]
         return None if GITLINK in modes or ".gitattributes" in map(basename, paths) else paths
 
@@ -121,7 +121,7 @@ class VerifierCheckout(Checkout):
 
 
 @contextmanager
-def idle_checkout(store: ObjectStore, folder: Path) -> Iterator[VerifierCheckout]:
+def idle_checkout(store: ObjectStore, folder: Path) -> Generator[VerifierCheckout]:
     """The first that no thread or process is using. There are as many as checks ran at once."""
     with ExitStack() as held:
         for number in count():

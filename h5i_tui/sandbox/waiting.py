@@ -1,6 +1,6 @@
 """Waiting for a folder that another task or process is using."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from h5i_tui.store.locks import locked
 @asynccontextmanager
 async def taking_turns(
     lock: Path, on_wait: Callable[[], None] = lambda: None
-) -> AsyncIterator[None]:
+) -> AsyncGenerator[None]:
     """Hold a file lock. Waiting for it in a thread could not be cancelled."""
     with ExitStack() as held:
         waited = False

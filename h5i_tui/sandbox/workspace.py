@@ -4,7 +4,7 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -100,7 +100,7 @@ class Workspace:
         *,
         log: Log,
         on_refused: Callable[[str], None],
-    ) -> AsyncIterator[Box]:
+    ) -> AsyncGenerator[Box]:
         """An agent's sandbox. The project's services run for as long as each program in it does."""
         reporter = Reporter(log, on_refused)
         with closing(await self._agents_box(checkout, tier, access, reporter)) as box:

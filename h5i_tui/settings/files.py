@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -18,8 +18,7 @@ from h5i_tui.errors import BadInput, suggest
 MAX_FILE_BYTES = 1 << 20
 MOST_PROBLEMS = 20
 
-Model = TypeVar("Model", bound=BaseModel)
-Schema = dict[str, Any]
+type Schema = dict[str, Any]
 
 _IN_PLAIN_WORDS = {
     "tuple_type": 'it must be a list, such as ["one", "two"]',
@@ -54,12 +53,12 @@ def read_text(path: Path) -> str:
         ) from None
 
 
-def read_optional_toml(path: Path, model: type[Model]) -> Model:
+def read_optional_toml[Model: BaseModel](path: Path, model: type[Model]) -> Model:
     """The defaults if there is no such file. A broken link is an error: it may hide a ceiling."""
     return read_toml(path, model) if os.path.lexists(path) else model()
 
 
-def read_toml(path: Path, model: type[Model]) -> Model:
+def read_toml[Model: BaseModel](path: Path, model: type[Model]) -> Model:
     text = read_text(path)
     try:
         return model.model_validate(tomllib.loads(text))

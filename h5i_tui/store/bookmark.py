@@ -28,14 +28,14 @@ class Bookmark(NamedTuple):
     """Writer -> the highest number that one of its events or segments has."""
 
     @classmethod
-    def at(cls, timeline: Timeline, tree: pygit2.Oid, seen: dict[str, pygit2.Oid]) -> "Bookmark":
+    def at(cls, timeline: Timeline, tree: pygit2.Oid, seen: dict[str, pygit2.Oid]) -> Bookmark:
         ends = dict(timeline.heads)
         for writer, first, last in filter(None, map(Segment.at, seen)):
             ends[writer] = max(ends.get(writer, 0), first, last)
         return cls(timeline, tree.raw, {path: oid.raw for path, oid in seen.items()}, ends)
 
     @classmethod
-    def load(cls, directory: Path) -> "Bookmark | None":
+    def load(cls, directory: Path) -> Bookmark | None:
         fields = cache.load(directory / BOOKMARK_FILE)
         return cls(*fields) if fields else None
 
@@ -51,7 +51,7 @@ class Bookmark(NamedTuple):
                 min(first, last) > self.ends.get(writer, 0)
                 for writer, first, last in filter(None, map(Segment.at, _added(old, new)))
             )
-        except (pygit2.GitError, KeyError, ValueError):
+        except pygit2.GitError, KeyError, ValueError:
             return False
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import pygit2
 from pydantic import BaseModel, BeforeValidator, Field
@@ -36,9 +36,6 @@ Time = Annotated[Moment, BeforeValidator(_seconds)]
 
 class _Line(BaseModel, frozen=True, defer_build=True):
     pass
-
-
-Line = TypeVar("Line", bound=_Line)
 
 
 class TeamEvent(_Line, frozen=True):
@@ -174,7 +171,7 @@ class H5iRefs:
             raw = raw or self._content(RAW_CAPTURES, name)[:_LARGEST_CAPTURE]
         return raw.decode(errors="replace") or capture.summary
 
-    def _lines(self, ref: str, name: str, model: type[Line]) -> Iterator[Line]:
+    def _lines[Line: _Line](self, ref: str, name: str, model: type[Line]) -> Iterator[Line]:
         """These logs are shared by all runs, so a bad line is no damage to this one."""
         for line in self._content(ref, name).splitlines():
             with suppress(ValueError):

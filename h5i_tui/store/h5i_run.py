@@ -27,7 +27,7 @@ def translate(
     refs = H5iRefs(repository, run)
     spans = read_spans(refs)
     opening = _opening(refs, spans)
-    drafts = [*_remarks(refs, spans), *(draft for span in spans for draft in _step(span))]
+    drafts = [*_remarks(refs, spans), *(*_step(span) for span in spans)]
     drafts.sort(key=lambda draft: draft.at)
     for place in refs.damage:
         on_damage(place)
@@ -48,11 +48,11 @@ def _opening(refs: H5iRefs, spans: list[Span]) -> list[_Draft]:
             by=first.actor,
             max_rounds=first.fields.get("max_rounds", 1),
         )
-    except (StopIteration, KeyError, ValueError):
+    except StopIteration, KeyError, ValueError:
         refs.damage.append(f"{refs.ref}: h5i's log does not say what the run started from")
         return []
     opening: list[Event] = [created, events.WorkerStarted(host=WRITER, pid=0, by=first.actor)]
-    if tasks := [message for span in spans if span.op == "work" for message in span.prompts]:
+    if tasks := [*span.prompts for span in spans if span.op == "work"]:
         opening.append(events.Published(name="task", value=min(tasks, key=lambda one: one.ts).body))
     return [_Draft(first.ts, event) for event in opening]
 
@@ -105,7 +105,7 @@ def _remarks(refs: H5iRefs, spans: list[Span]) -> Iterator[_Draft]:
                     key = _next_turn(turns[remark.agent], event.ts, remark.via == "reviewing")
                     remark = remark.model_copy(update={"key": key})
                 yield _Draft(event.ts, remark, event.id)
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             refs.damage.append(f"{refs.ref}: event {event.id} ({event.kind}) is incomplete")
 
 
@@ -160,7 +160,5 @@ def _with_our_ids(op: str, result: Any, ids: dict[str, list[str]]) -> Any:
         return result | {"answer_id": ids[result["answer_id"]][-1]}
     if op in ("work", "revise"):
         theirs = result["influence_event_ids"]
-        return result | {
-            "influence_event_ids": [one for old in theirs for one in ids[old] or [old]]
-        }
+        return result | {"influence_event_ids": [*(ids[old] or [old]) for old in theirs]}
     return result

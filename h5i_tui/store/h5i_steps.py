@@ -75,7 +75,7 @@ def read_spans(refs: H5iRefs) -> list[Span]:
     for event in refs.events:
         try:
             reader.take(event)
-        except (ValueError, KeyError, TypeError, AttributeError):
+        except ValueError, KeyError, TypeError, AttributeError:
             refs.damage.append(f"{refs.ref}: event {event.id} ({event.kind}) is incomplete")
     reader.add_replies()
     spans = reader.spans + _attach_prompts(reader.spans, refs.messages)

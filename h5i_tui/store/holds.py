@@ -38,7 +38,7 @@ def hold(
         try:
             pack = _add_kept_pack(repository, objects, wanted, check)
             break
-        except (GitFailed, FileNotFoundError):  # A prune took the half-written pack.
+        except GitFailed, FileNotFoundError:  # A prune took the half-written pack.
             if not attempts_left:
                 raise
     marker = _marker(repository, run, Hold(commit, pack))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from itertools import chain
-from typing import Self, TypeVar, cast
+from typing import Self, cast
 
 import pygit2
 from pydantic_core import PydanticSerializationError
@@ -24,10 +24,10 @@ from h5i_tui.store.locks import DriverLock
 from h5i_tui.store.refs import files_in
 from h5i_tui.store.repository import Repository
 from h5i_tui.store.segments import FORMAT_FILE, Segment, seal
+lazy from h5i_tui.store.h5i_run import translate
 
-SomeEvent = TypeVar("SomeEvent", bound=Event)
-Entry = tuple[Event, bytes]
-Source = tuple[str, Callable[[], bytes]]
+type Entry = tuple[Event, bytes]
+type Source = tuple[str, Callable[[], bytes]]
 """Where some lines are, for messages, and how to get them."""
 
 LARGEST_SEGMENT = 1 << 29
@@ -123,7 +123,7 @@ class Journal:
             self._wal, self._ref_marks = wal.WriteAhead(self.directory), None
             self.refresh()
 
-    def append(
+    def append[SomeEvent: Event](
         self,
         event: SomeEvent,
         *,
@@ -191,7 +191,7 @@ class Journal:
         self.timeline.clear()
         self._unreadable, self._seen, self._tree = {}, {}, None
 
-    def _stamp(self, event: SomeEvent) -> tuple[SomeEvent, bytes]:
+    def _stamp[SomeEvent: Event](self, event: SomeEvent) -> tuple[SomeEvent, bytes]:
         writer = self.repository.writer
         envelope = {
             "writer": writer,
@@ -292,8 +292,6 @@ class Journal:
 
     def _translate_from_h5i(self) -> None:
         """All of it anew, since h5i's later events can change how its earlier ones read."""
-        from h5i_tui.store.h5i_run import translate
-
         self.written_by_h5i = True
         translated = translate(self.repository, self.run, self._unreadable.setdefault)
         self.timeline.clear()

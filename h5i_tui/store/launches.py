@@ -38,7 +38,7 @@ def recall_launch(repository: Repository, run: str) -> dict[str, Any] | None:
         recipe: dict[str, Any] | None = json.loads(
             (repository.run_directory(run) / _LAUNCH_FILE).read_text()
         )
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
     return recipe
 

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +14,7 @@ def open_lock(path: Path) -> int:
 
 
 @contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
+def locked(path: Path, *, wait: bool = True) -> Generator[None]:
     """Exclude other threads and processes. Without `wait`, raise `BlockingIOError` if held."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:

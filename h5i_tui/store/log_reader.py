@@ -44,7 +44,7 @@ class LineFilter:
         if self.text and self.text.isascii():
             return _lines_with(block.lower(), self.text.encode())
         if self.errors:  # Plain searches, one by one, are quicker than a pattern of them all.
-            return sorted({start for sign in _ERRORS for start in _lines_with(block, sign)})
+            return sorted({*_lines_with(block, sign) for sign in _ERRORS})
         if field := self.step or self.source:
             return _lines_with(block, f"\t{field}\t".encode())
         return list(accumulate(map(len, BytesIO(block)), initial=0))[:-1]

@@ -22,6 +22,7 @@ from h5i_tui.store.locks import locked
 from h5i_tui.store.refs import add_to_ref, files_in, ref_lock
 from h5i_tui.store.repository import Repository
 from h5i_tui.store.wal import whole_lines
+lazy from h5i_tui.store.h5i_log import unpack_h5i_log
 
 HEAD_BYTES = 256 << 20
 TAIL_BYTES = 1 << 20
@@ -47,8 +48,6 @@ def log_files(repository: Repository, run: str) -> list[Path]:
     elif (journal := opened.references.get(JOURNAL_REFS + run)) and H5I_LOG in journal.peel(
         pygit2.Tree
     ):
-        from h5i_tui.store.h5i_log import unpack_h5i_log
-
         unpack_h5i_log(repository, run, directory)
     return sorted(directory.glob("*.log"))
 

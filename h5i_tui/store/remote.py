@@ -43,9 +43,7 @@ class Remote:
     """Nobody is there to type a password, and no call may hang."""
 
     @classmethod
-    def named(
-        cls, repository: Repository, name: str | None, *, unattended: bool = False
-    ) -> "Remote":
+    def named(cls, repository: Repository, name: str | None, *, unattended: bool = False) -> Remote:
         configured = _configured(repository)
         name = name or (configured[0] if len(configured) == 1 else "origin")
         is_address = ":" in name or (repository.root / name).exists()
@@ -100,7 +98,7 @@ class Remote:
                     self._git("lfs", "push", self.name, tip)  # As its pre-push hook would.
         overrides = _ONLY_THERE if self.name in _configured(self.repository) else ()
         self._git(
-            *(word for one in overrides for word in ("-c", f"remote.{self.name}.{one}")),
+            *(*("-c", f"remote.{self.name}.{one}") for one in overrides),
             *("push", "-q", "--no-follow-tags", "--no-verify", "--recurse-submodules=no"),
             *(self.name, *(f"{tip or ''}:{ref}" for ref, tip in tips.items())),
         )

@@ -13,6 +13,7 @@ import pygit2
 from h5i_tui.errors import BadInput, GitFailed, suggest
 from h5i_tui.model.names import JOURNAL_REFS, is_run_id, run_id
 from h5i_tui.store.git import git
+lazy from h5i_tui.settings.places import state_directory
 
 _UNSUPPORTED = {"objectformat": "SHA-256 object ids", "refstorage": "reftable refs"}
 
@@ -27,7 +28,7 @@ class Repository:
     common_dir: Path
 
     @classmethod
-    def around(cls, directory: str | Path = ".") -> "Repository":
+    def around(cls, directory: str | Path = ".") -> Repository:
         place = Path(directory).resolve()
         try:
             if not (place.is_dir() and pygit2.discover_repository(place)):
@@ -97,8 +98,6 @@ class Repository:
 
     def workspace_directory(self, run: str) -> Path:
         """The run's checkouts and agent homes: outside the repository, which agents never see."""
-        from h5i_tui.settings.places import state_directory
-
         return state_directory() / "workspaces" / self.writer / run
 
     @cached_property

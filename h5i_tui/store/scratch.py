@@ -10,7 +10,7 @@ import re
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import groupby, takewhile
@@ -171,7 +171,7 @@ class Scratch:
 @contextmanager
 def open_scratch(
     repository: Repository, trusted: str, within: Path | None = None
-) -> Iterator[Scratch]:
+) -> Generator[Scratch]:
     """It merges by the attributes of the `trusted` commit."""
     with tempfile.TemporaryDirectory(prefix="merge-", dir=within) as name:
         # Not `git init`, whose object and ref formats follow its version and the environment.

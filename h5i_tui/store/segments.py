@@ -34,12 +34,12 @@ class Segment(NamedTuple):
         return f"events/{self.writer}/{folder}/{self.first:08d}-{self.last:08d}.jsonl"
 
     @classmethod
-    def at(cls, path: str) -> "Segment | None":
+    def at(cls, path: str) -> Segment | None:
         found = _PATH.fullmatch(path)
         return cls(found[1], int(found[2]), int(found[3])) if found else None
 
     @classmethod
-    def holding(cls, data: bytes) -> "Segment | None":
+    def holding(cls, data: bytes) -> Segment | None:
         """Named after the first and the last line that can be read."""
         lines = data.splitlines()
         ends = []

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -27,7 +27,7 @@ class Received(NamedTuple):
     log_bytes: int = 0
     met_another_driver: bool = False
 
-    def plus(self, more: "Received") -> "Received":
+    def plus(self, more: Received) -> Received:
         return Received(
             self.events + more.events,
             self.log_bytes + more.log_bytes,
@@ -120,7 +120,7 @@ def _state_file(repository: Repository, run: str) -> Path:
 @contextmanager
 def _exchange(
     remote: Remote, run: str, *, on_record: bool = True, logs: bool | None = None
-) -> Iterator[None]:
+) -> Generator[None]:
     """One at a time for a run, with the outcome left for the cockpit to show."""
     repository, problem = remote.repository, ""
     with locked(repository.run_directory(run) / "sync.lock"):

@@ -5,14 +5,11 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
-from typing import TypeVar
 
 from h5i_tui.errors import BadInput
 from h5i_tui.model.codec import decode, encode
 from h5i_tui.model.events import Command, RunCreated
 from h5i_tui.store.journal import Journal
-
-SomeCommand = TypeVar("SomeCommand", bound=Command)
 
 _NAMESPACE = "h5i-tui"
 
@@ -26,7 +23,7 @@ def statement(created: RunCreated | None, command: Command) -> bytes:
     return json.dumps([run, said], sort_keys=True).encode()
 
 
-def sign(journal: Journal, command: SomeCommand, key: Path) -> SomeCommand:
+def sign[SomeCommand: Command](journal: Journal, command: SomeCommand, key: Path) -> SomeCommand:
     command = command.model_copy(update={"at": round(time.time(), 3)})
     as_written = decode(journal.secrets.redact(encode(command)))
     assert isinstance(as_written, Command)
@@ -56,7 +53,7 @@ def is_signed(created: RunCreated | None, command: Command, allowed_signers: Pat
 
 def _keygen(
     action: str, *arguments: str | Path, stdin: bytes = b""
-) -> "subprocess.CompletedProcess[bytes]":
+) -> subprocess.CompletedProcess[bytes]:
     try:
         # With no terminal, a key that needs a passphrase fails instead of asking over the cockpit.
         return subprocess.run(

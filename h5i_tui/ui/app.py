@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 from textual import events
 from textual.app import App
@@ -13,6 +13,8 @@ from textual.filter import LineFilter
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.widget import AwaitMount
+lazy from rich.traceback import Traceback
+lazy from textual.dom import DOMNode
 
 from h5i_tui.control.runs import Repository
 from h5i_tui.errors import BadInput, OrchestraError
@@ -20,11 +22,10 @@ from h5i_tui.model.text import safe
 from h5i_tui.ui import look, terminal, themes
 from h5i_tui.ui.background import or_error
 from h5i_tui.ui.dialogs import Dialog
-
-if TYPE_CHECKING:
-    from textual.dom import DOMNode
-
-Result = TypeVar("Result")
+lazy from h5i_tui.ui.help import KeysScreen
+lazy from h5i_tui.ui.palette import Palette
+lazy from h5i_tui.ui.run.screen import RunScreen
+lazy from h5i_tui.ui.runs import RunsScreen
 
 _VERBS = "verbs"
 _WARNING_SECONDS = 20
@@ -96,8 +97,6 @@ class Cockpit(App[None]):
 
     def open_run(self, repository: Repository, run: str, *, replay: bool = False) -> None:
         """Show a run. Esc comes back to the list of runs."""
-        from h5i_tui.ui.run.screen import RunScreen
-
         self._back_to_runs()
         # Only the run that was named is synced: merely opening another must not publish it.
         is_named = (repository, run) == (self.repository, self._first_run)
@@ -105,8 +104,6 @@ class Cockpit(App[None]):
         self.push_screen(RunScreen(repository, run, replay=replay, remote=remote))
 
     def open_runs(self) -> None:
-        from h5i_tui.ui.runs import RunsScreen
-
         if not self._back_to_runs():
             self._runs = RunsScreen(self.repository)
             self.push_screen(self._runs)
@@ -117,7 +114,7 @@ class Cockpit(App[None]):
             self.pop_screen()
         return self.screen is self._runs
 
-    def ask(self, dialog: Dialog[Result], then: Callable[[Result], Any]) -> None:
+    def ask[Result](self, dialog: Dialog[Result], then: Callable[[Result], Any]) -> None:
         """Call `then` with the answer, unless the person backs out."""
         self.push_screen(dialog, lambda answer: None if answer is None else then(answer))
 
@@ -131,7 +128,7 @@ class Cockpit(App[None]):
         if isinstance(self.screen, Dialog) and event.is_printable and event.character:
             self.screen.type_ahead(event.character)
 
-    def attempt(
+    def attempt[Result](
         self,
         verb: Callable[[], Result],
         then: Callable[[Result], object] | str | None = None,
@@ -184,18 +181,12 @@ class Cockpit(App[None]):
 
     def _fatal_error(self) -> None:
         """Textual's own report prints every local variable, and those can hold secrets."""
-        from rich.traceback import Traceback
-
         self.panic(Traceback())
 
     def action_keys(self) -> None:
-        from h5i_tui.ui.help import KeysScreen
-
         self.push_screen(KeysScreen(self.screen))
 
     def action_palette(self) -> None:
-        from h5i_tui.ui.palette import Palette
-
         if not self.screen.is_modal:
             self.ask(Palette(self.screen), lambda entry: entry.run())
 
@@ -208,7 +199,7 @@ class Cockpit(App[None]):
         self.refresh_css()
 
 
-def cockpit_of(node: "DOMNode") -> Cockpit:
+def cockpit_of(node: DOMNode) -> Cockpit:
     """`node.app`, with its type."""
     assert isinstance(node.app, Cockpit)
     return node.app

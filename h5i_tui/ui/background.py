@@ -1,7 +1,6 @@
 """Slow reading, done in a thread so that keys never wait for it."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import anyio
 from textual.widget import Widget
@@ -9,15 +8,13 @@ from textual.worker import WorkType
 
 from h5i_tui.errors import OrchestraError
 
-Found = TypeVar("Found")
-
 
 def is_open(widget: Widget) -> bool:
     """A screen that was closed still takes messages for a while, with its widgets gone."""
     return widget.is_attached and widget.screen in widget.app.screen_stack
 
 
-def read(
+def read[Found](
     widget: Widget,
     find: Callable[[], Found],
     show: Callable[[Found], object],
@@ -42,7 +39,7 @@ def read(
     widget.run_worker(job, group=group, exclusive=True)
 
 
-def or_error(find: Callable[[], Found]) -> Callable[[], Found | OrchestraError]:
+def or_error[Found](find: Callable[[], Found]) -> Callable[[], Found | OrchestraError]:
     """For a screen that shows the error in place of what it could not get."""
 
     def found() -> Found | OrchestraError:

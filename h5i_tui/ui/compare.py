@@ -19,7 +19,7 @@ from h5i_tui.ui.diff import DiffPane, DiffScreen
 from h5i_tui.ui.page import BACK_HINTS, Page
 from h5i_tui.ui.prose import Prose, error_lines, wrap_within
 
-Place = tuple[Repository, str]
+type Place = tuple[Repository, str]
 
 _NAMES, _MOST_ROWS = 9, 3
 _FIGURE, _BAR = 14, 20
@@ -76,7 +76,7 @@ class CompareScreen(Page[None]):
             column = max(8, (self.app.size.width - 4 - _NAMES) // 2)
             names = (look.fit(Text(side.id, f"bold {look.ACCENT}"), column) for side in comparison)
             lines = [Text.assemble(" " * _NAMES, *names)]
-            lines += [line for row in comparison.rows for line in _row_lines(row, column)]
+            lines += [*_row_lines(row, column) for row in comparison.rows]
             if comparison.same_result:
                 lines.append(Text("Both ended with the same tree.", look.GOOD))
             self._figures.update(lines)

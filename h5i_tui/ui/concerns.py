@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual.widget import Widget
@@ -13,9 +12,7 @@ from h5i_tui.model.records import Artifact
 from h5i_tui.ui import look
 from h5i_tui.ui.background import read
 from h5i_tui.ui.feed import Feed
-
-if TYPE_CHECKING:
-    from h5i_tui.control.attention import Concern
+lazy from h5i_tui.control.attention import Concern, worth_a_look
 
 _PATHS_NAMED = 4
 
@@ -26,10 +23,10 @@ class Concerns:
         self._known: dict[str, Sequence[Concern]] = {}
         self._is_looking = False
 
-    def about(self, artifact: Artifact) -> "Sequence[Concern] | None":
+    def about(self, artifact: Artifact) -> Sequence[Concern] | None:
         """None until it is known. One is looked at at a time, so ask again on `found`."""
 
-        def keep(concerns: "Sequence[Concern]") -> None:
+        def keep(concerns: Sequence[Concern]) -> None:
             self._known[artifact.id], self._is_looking = concerns, False
             self._found()
 
@@ -39,16 +36,14 @@ class Concerns:
         return self._known.get(artifact.id)
 
 
-def find_concerns(feed: Feed, artifact: Artifact) -> "Sequence[Concern]":
-    from h5i_tui.control.attention import worth_a_look
-
+def find_concerns(feed: Feed, artifact: Artifact) -> Sequence[Concern]:
     try:
         return worth_a_look(feed.repository, feed.state, artifact)
     except OrchestraError:  # The diff says why it cannot be read.
         return ()
 
 
-def concern_lines(concerns: "Sequence[Concern] | None") -> Iterator[Text]:
+def concern_lines(concerns: Sequence[Concern] | None) -> Iterator[Text]:
     if concerns is None:  # Silence would read as "there is nothing".
         yield Text("Looking through the diff…", look.MUTED)
     for concern in concerns or ():

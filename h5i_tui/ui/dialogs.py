@@ -1,7 +1,6 @@
 """Small questions. Esc always backs out, and then the answer is None."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from rich.text import Text
 from textual import events
@@ -15,12 +14,10 @@ from textual.widgets import Input, OptionList, Static
 from h5i_tui.model.text import safe
 from h5i_tui.ui import look
 
-Answer = TypeVar("Answer")
-
 _MOST_OF_HEIGHT = {"#explanation": 0.35, "OptionList": 0.6, "TextArea": 0.4, "FileList": 0.8}
 
 
-class Dialog(ModalScreen[Answer | None]):
+class Dialog[Answer](ModalScreen[Answer | None]):
     """A box with a title, an explanation, the widgets of `fields` and a line of keys."""
 
     DEFAULT_CSS = """

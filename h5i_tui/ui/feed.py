@@ -20,6 +20,7 @@ from h5i_tui.model.events import Command
 from h5i_tui.model.state import RunState, Status
 from h5i_tui.ui.background import is_open
 from h5i_tui.ui.moment import Moment, moment_of
+lazy from h5i_tui.control import share
 
 wall_clock = time.time
 
@@ -181,9 +182,7 @@ class Feed:
         return replace(moment, log_end=end, log_lines=self.log.count(end))
 
     def _with_sync(self, moment: Moment, opened: OpenRun) -> Moment:
-        from h5i_tui.control.share import sync_state
-
-        sync, unpushed = sync_state(self.repository, self.run), 0
+        sync, unpushed = share.sync_state(self.repository, self.run), 0
         if sync:
             heads = opened.timeline.heads.items()
             unpushed = sum(max(0, head - sync.pushed.get(writer, 0)) for writer, head in heads)
@@ -191,11 +190,9 @@ class Feed:
         return moment if is_same else replace(moment, sync=sync, unpushed=unpushed)
 
     def _keep_syncing(self, remote: str) -> None:
-        from h5i_tui.control.share import sync
-
         while not self._ended.is_set():
             with suppress(OrchestraError):  # It is recorded, and the header shows it.
-                sync(self.repository, self.run, remote, push=not self._readonly)
+                share.sync(self.repository, self.run, remote, push=not self._readonly)
             self._app.call_later(self.refresh)
             self._ended.wait(_SYNC_SECONDS)
 

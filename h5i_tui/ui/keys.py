@@ -8,7 +8,7 @@ from textual.widget import Widget
 from h5i_tui.ui import look
 from h5i_tui.ui.app import cockpit_of
 
-Hint = tuple[str, str]
+type Hint = tuple[str, str]
 """A key as the person reads it, and what it does."""
 
 _PRESSED_AS = {"esc": "escape", "↵": "enter", "↓": "down", "↓ enter": "down"}

@@ -154,11 +154,11 @@ class LineView(Lines):
     class Moved(Message):
         """The person moved the cursor."""
 
-        view: "LineView"
+        view: LineView
         index: int
 
         @property
-        def control(self) -> "LineView":
+        def control(self) -> LineView:
             return self.view
 
     class Chosen(Moved):

@@ -1,15 +1,12 @@
 """All that the screens know of a run at one time. Nothing changes it, so any thread may read it."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from h5i_tui.control.runs import OpenRun
 from h5i_tui.model.events import Event
 from h5i_tui.model.format import status_word
 from h5i_tui.model.state import RunState
-
-if TYPE_CHECKING:
-    from h5i_tui.control.share import SyncState
+lazy from h5i_tui.control.share import SyncState
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ class Moment:
     log_lines: int = 0
     calls: dict[str, str] = field(default_factory=dict)
     """What would have a person called, each under a lasting key. Of the live run, always."""
-    sync: "SyncState | None" = None
+    sync: SyncState | None = None
     unpushed: int = 0
 
 

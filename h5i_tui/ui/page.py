@@ -1,7 +1,6 @@
 """What the screens around the run have in common: a heading, framed panes and a way back."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -12,8 +11,6 @@ from textual.widget import Widget
 from h5i_tui.ui import look
 from h5i_tui.ui.keys import KeyLine
 from h5i_tui.ui.prose import Prose
-
-Result = TypeVar("Result")
 
 BACK_HINTS = [("?", "keys"), ("esc", "back")]
 
@@ -37,7 +34,7 @@ class Heading(Widget):
         return look.spread(self._left, self._right if fits else Text(), self.size.width)
 
 
-class Page(Screen[Result | None]):
+class Page[Result](Screen[Result | None]):
     """Give `panes`. The classes -narrow, -medium and -wide, -low and -tall follow the size."""
 
     SCOPED_CSS = False

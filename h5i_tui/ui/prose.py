@@ -98,7 +98,7 @@ class TextView(LineView):
         width = self.size.width - 2  # The scrollbar's cell is left free whether or not it shows.
         if width > 0 and width != self._wrapped_to:
             self._wrapped_to = width
-            self._rows = [row for line in self._lines for row in hang(line, width)]
+            self._rows = [*hang(line, width) for line in self._lines]
             self.show(len(self._rows))
 
 

@@ -6,6 +6,7 @@ from h5i_tui.control.runs import Repository
 from h5i_tui.errors import NeedsConsent
 from h5i_tui.ui.app import Cockpit
 from h5i_tui.ui.dialogs import Confirm
+lazy from h5i_tui.control import start
 
 
 def offer_resume(
@@ -14,8 +15,6 @@ def offer_resume(
     """A run that came from another clone is asked about twice: then with what it would execute."""
 
     def resume() -> None:
-        from h5i_tui.control import start
-
         try:
             start.resume(repository, run, confirmed=bool(consent_to))
         except NeedsConsent as question:

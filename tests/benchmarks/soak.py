@@ -19,6 +19,7 @@ from pathlib import Path
 import psutil
 
 from tests.support.repos import git, make_repo
+lazy from h5i_tui import Conductor
 
 AGENTS, ROWS = 12, 10
 AGENT = """
@@ -39,8 +40,6 @@ SETTINGS = "[budget]\nseconds = 1_000_000\ncost_usd = 1_000_000\n"
 
 
 async def score(turn_seconds, file):
-    from h5i_tui import Conductor
-
     async def improve(number):
         agent, reviewer = team[number], team[number - 1]
         artifact = await agent.work(f"Extend {file}")

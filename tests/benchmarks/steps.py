@@ -15,6 +15,12 @@ import tempfile
 import time
 from pathlib import Path
 
+lazy from dbos import DBOS, SetWorkflowID
+lazy from langgraph.checkpoint.sqlite import SqliteSaver
+lazy from langgraph.func import entrypoint, task
+
+lazy from h5i_tui import Conductor
+
 PEERS = ("dbos", "langgraph")
 executed = []
 
@@ -43,8 +49,6 @@ def loop(count, step):
 
 
 def h5i_tui(count, resuming):
-    from h5i_tui import Conductor
-
     async def score():
         async with Conductor(".", "bench") as c:
             began = time.perf_counter()
@@ -56,8 +60,6 @@ def h5i_tui(count, resuming):
 
 
 def dbos(count, resuming):
-    from dbos import DBOS, SetWorkflowID
-
     database = f"sqlite:///{Path.cwd()}/dbos.sqlite"
     options = {"system_database_url": database, "application_version": "1", "log_level": "ERROR"}
     DBOS(config={"name": "bench", **options})
@@ -75,9 +77,6 @@ def dbos(count, resuming):
 
 
 def langgraph(count, resuming):
-    from langgraph.checkpoint.sqlite import SqliteSaver
-    from langgraph.func import entrypoint, task
-
     step = task(payload)
     with SqliteSaver.from_conn_string("langgraph.sqlite") as saver:
         workflow = entrypoint(checkpointer=saver)(lambda _: loop(count, lambda n: step(n).result()))

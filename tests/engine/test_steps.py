@@ -7,6 +7,7 @@ import random
 import subprocess
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from itertools import starmap
 
 import anyio
 import pytest
@@ -517,7 +518,7 @@ async def test_a_timeout_around_a_pattern_of_steps_replays_what_had_finished(rep
 
             branches = {"a": lambda: slow(1e6), "b": lambda: slow(1e6), "c": last}
             with pytest.raises(TimeoutError):
-                await by_timeout(asyncio.gather(*map(branch, branches, branches.values())), 3600)
+                await by_timeout(asyncio.gather(*starmap(branch, branches.items())), 3600)
             return finished, await c.step("after", random.random)
 
     assert await score() == await score()
@@ -548,6 +549,7 @@ async def test_a_timeout_is_left_alone_if_something_else_cancelled_the_step(repo
     assert await score() is await score() is True
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 async def test_a_forked_process_does_not_keep_the_runs_locks(repo):
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         async with Conductor(repo, "r"):

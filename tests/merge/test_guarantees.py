@@ -128,7 +128,7 @@ def mangled(text, chance):
 def parses(path, text):
     try:
         PARSERS.get(path, str)(text)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return False
     return True
 

@@ -100,7 +100,7 @@ async def test_an_installed_copy_of_the_users_tree_is_never_tested(repo):
 @confining_tiers
 async def test_an_agent_adds_a_dependency_with_uv(repo, home, index, tier):
     require("uv")
-    pyproject = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.11"\n'
+    pyproject = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.15"\n'
     commit(repo, {"pyproject.toml": pyproject, ".gitignore": ".venv\n"})
     on_host(repo, f"uv sync -q --python {sys.executable}")
     commit(repo, {})

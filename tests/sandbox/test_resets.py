@@ -4,10 +4,15 @@ import os
 import random
 import subprocess
 import sys
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
+from threading import Thread
 
+import anyio
 import pytest
 
+from h5i_tui.settings.places import state_directory
 from tests.support.repos import commit, git
 from tests.support.sandboxes import Bench
 
@@ -96,3 +101,26 @@ def test_files_that_the_agent_locked_stop_neither_snapshot_nor_reset(repo):
     output = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
 
     assert output.split() == ["d/a", "new/a", "README.md", "a.txt", "d", "1"]
+
+
+def test_folders_nested_deeper_than_files_can_be_open_are_removed(tmp_path):
+    (tmp_path / "top" / ("d/" * 200)).mkdir(parents=True)
+    program = "from h5i_tui.sandbox.paths import Path, remove; remove(Path('top'))"
+    command = ["prlimit", "--nofile=64", sys.executable, "-c", program]
+
+    subprocess.run(command, cwd=tmp_path, check=True)
+
+    assert not (tmp_path / "top").exists()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+async def test_a_forked_process_takes_snapshots_without_its_parents_threads(repo):
+    await Bench(repo).work("echo two > a.txt")
+    work = partial(anyio.run, Bench(repo, run="other").work, "echo three > a.txt")
+    thread = Thread(target=work)  # The fork has this test's event loop too.
+    child = get_context("fork").Process(target=lambda: (thread.start(), thread.join()), daemon=True)
+    child.start()
+    child.join(60)
+
+    assert child.exitcode == 0
+    assert next(state_directory().glob("other/**/a.txt")).read_text() == "three\n"

@@ -11,6 +11,7 @@ import sys
 import time
 from datetime import UTC, datetime
 from pathlib import Path
+lazy from urllib.request import HTTPError, urlopen
 
 ERROR_CODES = {"quota": -32003, "overloaded": -32004}
 
@@ -29,8 +30,6 @@ def say(text, **fields):
 
 
 def ask_the_model():
-    from urllib.request import HTTPError, urlopen
-
     url = f"{os.environ['OPENAI_BASE_URL']}/chat/completions"
     try:
         with urlopen(url, b'{"model": "gpt-4o"}') as response:

@@ -1,6 +1,5 @@
 """Running the real agent programs where they can reach nothing but a scripted model."""
 
-import ctypes
 import fcntl
 import functools
 import gc
@@ -9,6 +8,7 @@ import os
 import socket
 import struct
 import traceback
+import warnings
 from importlib import import_module
 from pathlib import Path
 
@@ -26,7 +26,6 @@ from tests.support.scripted_model import ScriptedModel
 PROGRAMS = Path(__file__).parents[2] / ".agents/node_modules/.bin"
 KEY = "dummy-key-for-a-scripted-model"
 
-_NEW_USER_AND_NETWORK = 0x10000000 | 0x40000000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
 
@@ -43,7 +42,9 @@ def offline(test):
         forking = multiprocessing.get_context("fork")
         report, reporter = forking.Pipe(duplex=False)
         child = forking.Process(target=_child, args=(test, fixtures, node, reporter), daemon=True)
-        child.start()
+        # Only a fork keeps the fixtures. The other threads, pytest's and idle pools, hold no lock.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            child.start()
         reporter.close()
         try:
             outcome, detail = report.recv()
@@ -84,8 +85,7 @@ def _child(test, fixtures, node, reporter):
 
 def _leave_the_network():
     user, group = os.getuid(), os.getgid()
-    if ctypes.CDLL(None, use_errno=True).unshare(_NEW_USER_AND_NETWORK):
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    os.unshare(os.CLONE_NEWUSER | os.CLONE_NEWNET)
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
     Path("/proc/self/gid_map").write_text(f"{group} {group} 1")

@@ -12,6 +12,18 @@ import anyio
 import uvicorn
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+lazy from a2a.helpers import (
+    new_data_part,
+    new_task_from_user_message,
+    new_text_message,
+    new_text_part,
+)
+lazy from a2a.server.agent_execution import AgentExecutor
+lazy from a2a.server.request_handlers import DefaultRequestHandler
+lazy from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
+lazy from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
+lazy from a2a.types import AgentCard, AgentInterface, AgentSkill
+lazy from starlette.applications import Starlette
 
 
 def library(calls):
@@ -40,18 +52,6 @@ def library(calls):
 
 def writer(url, calls):
     """Answers with a task, or with a bare message when the request starts with "quick"."""
-    from a2a.helpers import (
-        new_data_part,
-        new_task_from_user_message,
-        new_text_message,
-        new_text_part,
-    )
-    from a2a.server.agent_execution import AgentExecutor
-    from a2a.server.request_handlers import DefaultRequestHandler
-    from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
-    from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
-    from a2a.types import AgentCard, AgentInterface, AgentSkill
-    from starlette.applications import Starlette
 
     class Writer(AgentExecutor):
         async def execute(self, context, event_queue):

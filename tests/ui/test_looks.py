@@ -1,8 +1,10 @@
 """How each screen looks. After a deliberate change: pytest tests/ui --snapshot-update."""
 
+import re
 import time
 
 import pytest
+from syrupy.extensions.image import SVGImageSnapshotExtension as Svg
 
 from h5i_tui.control.start import Choices
 from h5i_tui.model import events
@@ -59,16 +61,18 @@ def any_machine(monkeypatch):
 
 
 @pytest.mark.parametrize("view", VIEWS)
-def test_screen(view, any_machine, tmp_path, snap_compare, monkeypatch):
+async def test_screen(view, any_machine, tmp_path, snapshot, monkeypatch):
     tell, run, size, theme, keys = VIEWS[view]
     story, now = tell(make_repo(tmp_path / "shop", {"a.txt": "one\n"}))
     for module in ("feed", "runs.table"):
         monkeypatch.setattr(f"h5i_tui.ui.{module}.wall_clock", lambda: now)
     monkeypatch.setenv("H5I_THEME", theme)
 
-    async def look(pilot):
+    async with Cockpit(story.repository, run).run_test(size=size) as pilot:
         user = User(pilot)
         await user.settles()
         await user.presses(*keys.split())
+        picture = pilot.app.export_screenshot(simplify=True)
 
-    assert snap_compare(Cockpit(story.repository, run), terminal_size=size, run_before=look)
+    # Rich names an image's styles after a hash of what it shows.
+    assert re.sub(r"terminal-\d+", "terminal", picture) == snapshot(extension_class=Svg)

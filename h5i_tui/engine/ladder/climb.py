@@ -214,7 +214,7 @@ class _Climb:
         task = self.task or "\n\n".join(tasks) or None
         merged = stamp(self.session.state, owner, kept, summary=summary, task=task)
         seen = {*merged.influence_artifact_ids, *(part.id for part in self.parts)}
-        steered = [one for part in (merged, *self.parts) for one in part.human_event_ids]
+        steered = [*part.human_event_ids for part in (merged, *self.parts)]
         return merged.model_copy(
             update={
                 "independent": False,

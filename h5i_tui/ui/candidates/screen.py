@@ -26,6 +26,7 @@ from h5i_tui.ui.diff.pane import DIFF_HINTS, DiffPane
 from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.page import BACK_HINTS, Page
 from h5i_tui.ui.prose import Prose
+lazy from h5i_tui.control.errands import apply
 
 _TEXT_TABS = {"reviews": tabs.reviews, "tests": tabs.tests, "ballots": tabs.ballots}
 
@@ -178,8 +179,6 @@ class CandidatesScreen(Page[None]):
         read(self, case, partial(ask, one), group="case")
 
     def _apply(self, one: Standing, branch: str | None) -> None:
-        from h5i_tui.control.errands import apply
-
         def landed(result: ApplyResult) -> None:
             self.notify(f"{landing(self.feed.state, result)}.")
             self._tab = "summary"

@@ -46,7 +46,7 @@ def summary(feed: Feed, one: Standing, concerns: Sequence[Concern] | None) -> It
     if verdict := state.verdict:
         # What it says of each candidate is in that one's row and summary.
         told = {f"{name}: {remark}" for name, remark in verdict.remarks.items()}
-        reasons = [line for one in verdict.reasons if one not in told for line in look.lines(one)]
+        reasons = [*look.lines(one) for one in verdict.reasons if one not in told]
         yield from section(
             "Verdict",
             [*reasons, look.label(f"{verdict.method}, by {verdict.decided_by}", look.MUTED)],

@@ -28,7 +28,7 @@ class Link(NamedTuple):
     label: str = ""
 
 
-Cell = tuple[int, int]
+type Cell = tuple[int, int]
 """Row, column."""
 
 
@@ -52,8 +52,8 @@ class _Slot:
     box: str | None = None
     labelled: Link | None = None
     x: int = 0
-    above: list["_Hop"] = field(default_factory=list)
-    below: list["_Hop"] = field(default_factory=list)
+    above: list[_Hop] = field(default_factory=list)
+    below: list[_Hop] = field(default_factory=list)
 
     def port(self, *, back: bool = False) -> int:
         if self.box is None:
@@ -90,13 +90,13 @@ def lay_out(boxes: Sequence[Box], links: Sequence[Link]) -> Layout:
             _spread(layer, [_over_target(slot) for slot in layer])
     for layer in layers:
         _step_aside(layer)
-    slots = [slot for layer in layers for slot in layer]
+    slots = [*layer for layer in layers]
     left = min((slot.x for slot in slots), default=0)
     for slot in slots:
         slot.x -= left
     layout = Layout(width=max((slot.x + slot.width for slot in slots), default=0))
     for layer in layers:
-        _route(layout, [hop for slot in layer for hop in slot.above])
+        _route(layout, [*slot.above for slot in layer])
         _put(layout, layer)
     return layout
 

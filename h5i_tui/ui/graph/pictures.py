@@ -59,7 +59,7 @@ def of_steps(feed: Feed, steps: Sequence[Step], edges: Iterable[trace.Edge], wid
         layers[layer].append(
             Node(step.key, layer, state, title, one_line(facts, LONGEST_TITLE), (step.key,))
         )
-    nodes = [node for layer in layers.values() for node in _fitted(feed, layer, width)]
+    nodes = [*_fitted(feed, layer, width) for layer in layers.values()]
     box_of = {key: node.id for node in nodes for key in node.steps}
     kinds: dict[tuple[str, str], str] = {}
     for target, sources in inputs.items():

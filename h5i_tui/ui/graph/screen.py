@@ -1,7 +1,7 @@
 """Chooses the picture, keeps it up with the run, and says more about the selected box."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -21,9 +21,8 @@ from h5i_tui.ui.graph.view import KINDS, GraphView
 from h5i_tui.ui.page import BACK_HINTS, Page
 from h5i_tui.ui.prose import Prose, section
 from h5i_tui.ui.run.detail import step_page
-
-if TYPE_CHECKING:
-    from h5i_tui.flows.progress import FlowProgress
+lazy from h5i_tui.flows.progress import FlowProgress, flow_progress
+lazy from h5i_tui.ui.graph.flow import of_flow
 
 _PAGE = 600
 _LISTED = 60
@@ -73,7 +72,7 @@ class GraphScreen(Page[None]):
             self.set_timer(_LOOK_SECONDS, self._draw)
 
     @property
-    def _shown_flow(self) -> "FlowProgress | None":
+    def _shown_flow(self) -> FlowProgress | None:
         return None if self._wants_steps else self._flow
 
     def _draw(self) -> None:
@@ -81,8 +80,6 @@ class GraphScreen(Page[None]):
             self._flow, self._edges = _flow_of(state), trace.edges(state)
         self._drawn, self._is_due = state, False
         if flow := self._shown_flow:
-            from h5i_tui.ui.graph.flow import of_flow
-
             picture, title = of_flow(self.feed, flow), f"{flow.spec.name} · {flow.spec.pattern}"
         else:
             picture, title = self._page_of_steps()
@@ -184,10 +181,8 @@ class GraphScreen(Page[None]):
         self._draw()
 
 
-def _flow_of(state: RunState) -> "FlowProgress | None":
+def _flow_of(state: RunState) -> FlowProgress | None:
     """Importing flows takes longer than drawing, so a run that is none does without."""
     if "flow" not in state.published:
         return None
-    from h5i_tui.flows.progress import flow_progress
-
     return flow_progress(state)

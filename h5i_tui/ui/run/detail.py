@@ -27,6 +27,8 @@ from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.page import BACK_HINTS, Page, TextScreen
 from h5i_tui.ui.prose import Fact, Prose, section
 from h5i_tui.ui.run.ladder import climb, rung_of
+lazy from h5i_tui.ui.diff import DiffScreen
+lazy from h5i_tui.ui.gate import GateScreen
 
 _DIFF_STYLES = {"+": look.GOOD, "-": look.BAD, "@": look.ACTIVE}
 _PATCH_HEAD = ("diff --git ", "index ", "--- ", "+++ ")
@@ -54,8 +56,6 @@ def step_page(feed: Feed, key: str) -> Page[None]:
     """The page of a gate is the gate itself."""
     if key not in feed.state.gates:
         return StepPage(feed, feed.state.steps[key])
-    from h5i_tui.ui.gate import GateScreen
-
     return GateScreen(feed, key)
 
 
@@ -84,8 +84,6 @@ class StepPage(Page[None]):
             self._view.update(list(_step_lines(self.feed, step)))
 
     def action_diff(self) -> None:
-        from h5i_tui.ui.diff import DiffScreen
-
         if artifact := self._shown and candidate(self.feed.state, self._shown):
             base, commit = self.feed.state.base, artifact.commit_oid
             self.app.push_screen(DiffScreen(self.feed.repository, base, commit, artifact.id))

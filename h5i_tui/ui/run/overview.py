@@ -28,9 +28,9 @@ def overview_page(feed: Feed) -> TextScreen:
         *section("Answer", _published(state, "output")),
         *section("Landed", _landings(feed)),
         *section("Task", _published(state, "task")),
-        *section("Amendments", (row for one in amendments for row in _said(one))),
-        *section("Comments", (row for one in state.commands_of(Commented) for row in _said(one))),
-        *section("Notes", (row for note in state.notes for row in look.lines(f"• {note.text}"))),
+        *section("Amendments", (*_said(one) for one in amendments)),
+        *section("Comments", (*_said(one) for one in state.commands_of(Commented))),
+        *section("Notes", (*look.lines(f"• {note.text}") for note in state.notes)),
     ]
     return TextScreen(f"Overview · {feed.run}", lines)
 

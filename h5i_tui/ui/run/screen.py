@@ -33,6 +33,12 @@ from h5i_tui.ui.run.ladder import LadderPane
 from h5i_tui.ui.run.logs import LogsPane
 from h5i_tui.ui.run.pane import ListPane, Pane
 from h5i_tui.ui.run.scrubber import Scrubber
+lazy from h5i_tui.control.listing import list_runs
+lazy from h5i_tui.ui.candidates import CandidatesScreen
+lazy from h5i_tui.ui.graph import GraphScreen
+lazy from h5i_tui.ui.run.detail import page_about
+lazy from h5i_tui.ui.run.overview import overview_page
+lazy from h5i_tui.ui.run.steering import Steering
 
 _AGENTS_BESIDE_FROM = 20
 _OTHER_RUNS_SECONDS = 30
@@ -173,8 +179,6 @@ class RunScreen(Screen[None], inherit_bindings=False):
 
     def _count_other_runs(self) -> None:
         def count() -> int:
-            from h5i_tui.control.listing import list_runs
-
             try:
                 runs = list_runs(self.feed.repository, readonly=True, skip=self.feed.run)
             except OrchestraError:  # The Runs screen says why.
@@ -226,18 +230,12 @@ class RunScreen(Screen[None], inherit_bindings=False):
             self.action_runs()
 
     def action_candidates(self) -> None:
-        from h5i_tui.ui.candidates import CandidatesScreen
-
         self.app.push_screen(CandidatesScreen(self.feed))
 
     def action_graph(self) -> None:
-        from h5i_tui.ui.graph import GraphScreen
-
         self.app.push_screen(GraphScreen(self.feed))
 
     def action_overview(self) -> None:
-        from h5i_tui.ui.run.overview import overview_page
-
         if self.feed.loaded:
             self.app.push_screen(overview_page(self.feed))
 
@@ -252,8 +250,6 @@ class RunScreen(Screen[None], inherit_bindings=False):
             self.notify("No gate is open.", timeout=2)
 
     def _open(self, subject: object) -> None:
-        from h5i_tui.ui.run.detail import page_about
-
         if self.is_active and (page := page_about(self.feed, subject)):
             self.app.push_screen(page)
 
@@ -300,8 +296,6 @@ class RunScreen(Screen[None], inherit_bindings=False):
     # Steering
 
     def action_steer(self, verb: str) -> None:
-        from h5i_tui.ui.run.steering import Steering
-
         if self.feed.readonly and verb != "fork":
             self.notify("A replay changes nothing. R goes back to the live run.", timeout=3)
         elif self.feed.loaded:

@@ -19,7 +19,7 @@ class Waterfall:
         self._now = now
         spans = [self._moments_of(step) for step in steps]
         working = [span for span, step in zip(spans, steps, strict=True) if step.op not in _WAITS]
-        self._moments = sorted({moment for span in spans for moment in span})
+        self._moments = sorted({*span for span in spans})
         stretches = [
             (end - start, any(begun <= start < ended for begun, _, ended in working))
             for start, end in zip(self._moments, self._moments[1:], strict=False)

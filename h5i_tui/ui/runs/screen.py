@@ -21,6 +21,12 @@ from h5i_tui.ui.keys import Hint
 from h5i_tui.ui.page import Page
 from h5i_tui.ui.prose import Prose, error_lines
 from h5i_tui.ui.runs.table import RunTable, details, identity
+lazy from h5i_tui.control.steering import archive
+lazy from h5i_tui.ui.compare import CompareScreen
+lazy from h5i_tui.ui.gate import GateScreen
+lazy from h5i_tui.ui.resume import offer_resume
+lazy from h5i_tui.ui.run.screen import RunScreen
+lazy from h5i_tui.ui.start import StartScreen
 
 _LOOK_SECONDS = 2
 
@@ -197,9 +203,6 @@ class RunsScreen(Page[None]):
             cockpit_of(self).open_run(*place, replay=True)
 
     def action_gate(self) -> None:
-        from h5i_tui.ui.gate import GateScreen
-        from h5i_tui.ui.run.screen import RunScreen
-
         if (run := self._table.selected) and (place := self._locate()):
             cockpit_of(self).open_run(*place)
             opened = self.app.screen
@@ -217,14 +220,10 @@ class RunsScreen(Page[None]):
         )
 
     def action_resume(self) -> None:
-        from h5i_tui.ui.resume import offer_resume
-
         if place := self._locate():
             offer_resume(cockpit_of(self), *place, self.reload)
 
     def action_archive(self) -> None:
-        from h5i_tui.control.steering import archive
-
         def done(_: object) -> None:
             self.notify(f"Archived {name}. A shows it again." if hide else f"{name} is back.")
             self.reload()
@@ -238,8 +237,6 @@ class RunsScreen(Page[None]):
         self.reload()
 
     def action_compare(self) -> None:
-        from h5i_tui.ui.compare import CompareScreen
-
         first, second = self._table.marked, self._table.selected
         self._mark(None if first else second)
         if not (first and second and identity(first) != identity(second)):
@@ -256,8 +253,6 @@ class RunsScreen(Page[None]):
         self._draw()
 
     def action_start(self) -> None:
-        from h5i_tui.ui.start import StartScreen
-
         def keep(task: str | None) -> None:
             self._task_draft = task or ""
 

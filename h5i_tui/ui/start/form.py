@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+lazy from h5i_tui.control.recipe import Recipe
+
 JOBS = {
     "single": "One agent",
     "ensemble": "Ensemble: rivals who review each other",
@@ -27,8 +29,6 @@ class Field(NamedTuple):
 
 
 def _kind_of(file: str) -> str:
-    from h5i_tui.control.recipe import Recipe
-
     return Recipe(file=file).kind
 
 

@@ -1,7 +1,6 @@
 """Type a task and press Enter twice. Every other field has a default, which it shows."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -22,9 +21,9 @@ from h5i_tui.ui.page import Page
 from h5i_tui.ui.prose import error_lines
 from h5i_tui.ui.start.choice import Choice
 from h5i_tui.ui.start.form import FIELDS, JOBS, LANDINGS
-
-if TYPE_CHECKING:
-    from h5i_tui.control.start import Choices
+lazy from h5i_tui.control import start
+lazy from h5i_tui.control.start import Choices
+lazy from h5i_tui.ui.start.recipe import recipe_from
 
 
 class Form(VerticalScroll, can_focus=False):
@@ -102,12 +101,10 @@ class StartScreen(Page[str]):
         self._fit_to_job()
         self.call_after_refresh(read, self, or_error(self._find), self._offer, group="choices")
 
-    def _find(self) -> "Choices":
-        from h5i_tui.control import start
-
+    def _find(self) -> Choices:
         return start.choices(self._repository)
 
-    def _offer(self, found: "Choices | OrchestraError") -> None:
+    def _offer(self, found: Choices | OrchestraError) -> None:
         if isinstance(found, OrchestraError):
             self._advise(found)
             return
@@ -176,9 +173,6 @@ class StartScreen(Page[str]):
         values["agents"] = values["agents"].strip() or self._default_agents()
 
         def launch() -> str:
-            from h5i_tui.control import start
-            from h5i_tui.ui.start.recipe import recipe_from
-
             return start.start(self._repository, *recipe_from(values))
 
         if not self._starting:
