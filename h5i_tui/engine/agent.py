@@ -187,6 +187,7 @@ class Agent:
         `kind` is any type that pydantic validates. `parse` converts the value further, and refuses
         it by raising ValueError. A refused reply is asked for again, with the reason.
         """
+        _check_text("prompt", prompt)
         adapter = TypeAdapter(kind) if kind is not None else None
 
         def convert(value: Any) -> Any:
@@ -210,11 +211,11 @@ class Agent:
 
         With `fresh`, the agent starts a new conversation and remembers nothing earlier.
         """
+        _check_text("prompt", prompt)
         question = _Question(prompt, {"prompt": prompt}, str.strip, parse, attempts, fresh)
         return await self._ask(question, materials)
 
     async def _ask(self, question: _Question, materials: Sequence[Artifact] | None) -> Any:
-        _check_text("prompt", question.inputs["prompt"])
         convert, attempts = question.convert, max(1, question.attempts)
         shown = list(materials or ())
         check_artifacts(*shown)

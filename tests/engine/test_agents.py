@@ -240,6 +240,14 @@ async def test_bad_terms_are_refused_before_a_step_is_recorded(repo):
     assert state_of(repo, "r").steps == {}
 
 
+async def test_a_prompt_that_is_not_text_is_refused(repo, hire):
+    async with Conductor(repo, "r") as c:
+        agent = await hire(c, "a", "echo 1")
+        for turn in (agent.work, agent.ask, agent.tell):
+            with pytest.raises(BadInput, match="not text"):
+                await turn(t"Is {agent.id} there?")
+
+
 @pytest.mark.parametrize(
     ("reply", "value"),
     [
