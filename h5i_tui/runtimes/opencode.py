@@ -1,6 +1,7 @@
 """How opencode's ACP server is started."""
 
 import json
+from collections.abc import Container
 
 from h5i_tui.runtimes.acp import AcpSession
 from h5i_tui.runtimes.fields import Json
@@ -59,5 +60,12 @@ class OpencodeSession(AcpSession):
             "snapshot": False,
         }
         if login.is_metered:
-            config["enabled_providers"] = list(providers)  # Else it may pick a free, hosted model.
+            config["enabled_providers"] = list(providers)
+        elif not self._wants_own_service(providers):
+            config["disabled_providers"] = ["opencode"]
         return config
+
+    def _wants_own_service(self, providers: Container[str]) -> bool:
+        """Left to choose, opencode sends the project to its free, hosted models."""
+        has_key = "opencode" in providers or "OPENCODE_API_KEY" in self.agent.launch.env
+        return has_key or (self.turn.model or "").startswith("opencode/")

@@ -3,14 +3,16 @@
 import json
 import shutil
 import time
+from unittest.mock import Mock
 
 import pytest
 
 from h5i_tui.errors import BadInput
 from h5i_tui.runtimes.describe import describe_runtimes
 from h5i_tui.runtimes.registry import BUILT_IN, detect_runtimes, find_runtime
+from h5i_tui.runtimes.turn import Turn
 from h5i_tui.settings.operator import load_settings
-from tests.support.logins import log_in
+from tests.support.logins import LOGIN_FILES, log_in
 
 FLOCK = shutil.which("flock")
 VERTEX = '{"security": {"auth": {"selectedType": "vertex-ai"}}} // At work'
@@ -232,6 +234,18 @@ async def test_opencode_is_lent_only_the_logins_that_the_proxy_cannot_add(home):
 
     assert "stays" not in str(lent) and lent["xai"]["access"] == "lent"
     assert all(lent[name] == saved[name] for name in ("groq", "github-copilot"))
+
+
+@pytest.mark.parametrize(("model", "is_off"), [(None, True), ("opencode/big-pickle", False)])
+async def test_opencode_uses_its_free_hosted_models_only_when_told_to(home, model, is_off):
+    write(home / LOGIN_FILES["opencode"], {"groq": {"type": "api", "key": "lent"}})
+    runtime = find_runtime("opencode", load_settings())
+    box = Mock(checkout=home, home_inside="/home")
+
+    session = runtime.session(runtime.agent, Turn("a", "work", "Hello", model), box, Mock())
+
+    config = json.loads(session.environment()["OPENCODE_CONFIG_CONTENT"])
+    assert ("opencode" in config.get("disabled_providers", ())) == is_off
 
 
 def test_a_program_may_come_from_the_projects_own_environment(installed, tmp_path):
