@@ -71,12 +71,17 @@ def _last_picked(providers: Container[str]) -> str | None:
 
 
 def _logins(file: Path) -> dict[str, Login]:
-    saved = read_json(file)
+    saved = {name: entry for name, entry in read_json(file).items() if _is_usable(name, entry)}
     logins = {name: login for name in _KEYED if (login := _by_key(name, saved, file))}
     logins |= {name: _by_own_key(name, saved, file) for name in _OWN_SERVICES if name in saved}
     others = [name for name in saved if name not in logins]
     loan = Subscription(file, partial(_lendable, others), _expiry, _RENEW, _RENEW_ENV)
     return logins | {name: _by_loan(name, table(saved, name), loan) for name in others}
+
+
+def _is_usable(name: str, entry: object) -> bool:
+    """A Claude or Google subscription works in opencode only through a plugin."""
+    return name not in ("anthropic", "google") or table(entry).get("type") != "oauth"
 
 
 def _together(logins: Collection[Login]) -> Login:

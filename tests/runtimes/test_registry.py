@@ -236,6 +236,15 @@ async def test_opencode_is_lent_only_the_logins_that_the_proxy_cannot_add(home):
     assert all(lent[name] == saved[name] for name in ("groq", "github-copilot"))
 
 
+def test_a_login_that_opencode_cannot_use_is_not_lent_and_hides_no_key(home, monkeypatch):
+    write(home / LOGIN_FILES["opencode"], {"anthropic": {"type": "oauth", "access": "old"}})
+    assert "not logged in" in report("opencode").problem
+
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    login = find_runtime("opencode", load_settings()).agent.login
+    assert login.stays_on_host and "ANTHROPIC_API_KEY" in login.account
+
+
 @pytest.mark.parametrize(("model", "is_off"), [(None, True), ("opencode/big-pickle", False)])
 async def test_opencode_uses_its_free_hosted_models_only_when_told_to(home, model, is_off):
     write(home / LOGIN_FILES["opencode"], {"groq": {"type": "api", "key": "lent"}})
