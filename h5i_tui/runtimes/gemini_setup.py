@@ -7,6 +7,7 @@ from pathlib import Path
 from h5i_tui.model.secrets import variables_in_env_file
 from h5i_tui.runtimes.fields import Json, count, read_json, string, table
 from h5i_tui.runtimes.login import Login, keyed_by_variables, model_api
+from h5i_tui.runtimes.providers import PROVIDERS
 from h5i_tui.runtimes.setup import (
     EACH_SKILL,
     Setup,
@@ -58,7 +59,8 @@ def _login(home: Path, env: Mapping[str, str], *, prefers_google: bool) -> Login
             subscription=Subscription(file, _lendable, _expiry, _RENEW, _RENEW_ENV),
         )
     source = "GEMINI_API_KEY" if "GEMINI_API_KEY" in os.environ else str(home / ".env")
-    return keyed_by_variables("google", key, source) if key else None
+    gateway = env.get(PROVIDERS["google"].url_variable)
+    return keyed_by_variables("google", key, source, gateway) if key else None
 
 
 def _lendable(saved: Json) -> Lent:

@@ -74,11 +74,11 @@ def keyed(name: str, upstream: str, key: str, source: str, header: str = "author
     return Login(f"the API key in {source}, at {urlsplit(upstream).hostname}", (api,), (key,))
 
 
-def keyed_by_variables(name: str, key: str, source: str) -> Login:
+def keyed_by_variables(name: str, key: str, source: str, gateway: str | None = None) -> Login:
     """The same, for an agent that takes that provider's usual variables."""
     provider = PROVIDERS[name]
     return replace(
-        keyed(name, provider.url, key, source, provider.key_header),
+        keyed(name, gateway or provider.url, key, source, provider.key_header),
         env={provider.key_variable: STAND_IN_KEY},
         url_variable=provider.url_variable,
     )

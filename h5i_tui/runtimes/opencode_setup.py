@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections.abc import Collection, Container, Iterable
 from dataclasses import replace
 from functools import partial
@@ -14,6 +15,7 @@ from h5i_tui.runtimes.providers import PROVIDERS, Provider
 from h5i_tui.runtimes.setup import EACH_SKILL, Setup, common_skills, folder, in_use, present
 from h5i_tui.runtimes.subscription import Lent, Subscription
 from h5i_tui.sandbox.paths import xdg
+from h5i_tui.settings.files import read_text
 
 _OPENROUTER = Provider(
     "OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", "https://openrouter.ai/api/v1", "authorization"
@@ -41,15 +43,20 @@ _RENEW_ENV = {
     "npm_config_offline": "true",
 }
 """opencode renews a ChatGPT login only before a model request, so it makes one to no host."""
+_CONFIGS = ("config.json", "opencode.json", "opencode.jsonc")
+_REFERENCE = re.compile(r"\{(env|file):([^}]+)}")
 _BROUGHT = ("AGENTS.md", EACH_SKILL, "agents", "commands")
-_LEFT_OUT = {"mcp": "MCP servers", "plugin": "plugins", "provider": "provider settings"}
+_LEFT_OUT = {
+    "mcp": "MCP servers",
+    "plugin": "plugins",
+    "provider": "provider settings other than baseURL and apiKey",
+}
 
 
 def opencode_setup() -> Setup:
     home = xdg("CONFIG") / "opencode"
-    config = read_json(home / "opencode.json") | read_json(home / "opencode.jsonc")
-    file = xdg("DATA") / "opencode/auth.json"
-    logins = _logins(file)
+    config = {**read_json(home / name) for name in _CONFIGS}
+    logins = _logins(xdg("DATA") / "opencode/auth.json", home)
     return Setup(
         _together(logins.values()) if logins else None,
         "Run `opencode auth login`, or set ANTHROPIC_API_KEY or OPENAI_API_KEY.",
@@ -70,9 +77,9 @@ def _last_picked(providers: Container[str]) -> str | None:
     return None
 
 
-def _logins(file: Path) -> dict[str, Login]:
+def _logins(file: Path, home: Path) -> dict[str, Login]:
     saved = {name: entry for name, entry in read_json(file).items() if _is_usable(name, entry)}
-    logins = {name: login for name in _KEYED if (login := _by_key(name, saved, file))}
+    logins = {name: login for name in _KEYED if (login := _by_key(name, saved, file, home))}
     logins |= {name: _by_own_key(name, saved, file) for name in _OWN_SERVICES if name in saved}
     others = [name for name in saved if name not in logins]
     loan = Subscription(file, partial(_lendable, others), _expiry, _RENEW, _RENEW_ENV)
@@ -95,14 +102,32 @@ def _together(logins: Collection[Login]) -> Login:
     )
 
 
-def _by_key(name: str, saved: Json, file: Path) -> Login | None:
+def _by_key(name: str, saved: Json, file: Path, home: Path) -> Login | None:
     provider, version = _KEYED[name], _VERSIONS.get(name, "")
-    if name in saved:
+    if table(saved, name).get("type") == "oauth":
+        return None
+    if key := _option(home, name, "apiKey"):
+        source = f"the settings in {home}"
+    elif name in saved:
         key, source = string(table(saved, name).get("key")), str(file)
     else:
         key, source = os.environ.get(provider.key_variable, ""), provider.key_variable
-    url = provider.url.rstrip("/").removesuffix(version) + version
+    usual = provider.url.rstrip("/").removesuffix(version) + version
+    url = _option(home, name, "baseURL") or usual
     return keyed(name, url, key, source, provider.key_header) if key else None
+
+
+def _option(home: Path, provider: str, option: str) -> str:
+    """From the last settings file that has it, with `{env:NAME}` and `{file:PATH}` filled in."""
+
+    def fill(reference: re.Match[str]) -> str:
+        if reference[1] == "env":
+            return os.environ.get(reference[2], "")
+        return read_text(home / Path(reference[2]).expanduser()).strip()
+
+    files = (read_json(home / name) for name in _CONFIGS)
+    options = {**table(config, "provider", provider, "options") for config in files}
+    return _REFERENCE.sub(fill, string(options.get(option)))
 
 
 def _by_own_key(name: str, saved: Json, file: Path) -> Login:

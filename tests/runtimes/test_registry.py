@@ -15,6 +15,7 @@ from h5i_tui.settings.operator import load_settings
 from tests.support.logins import LOGIN_FILES, log_in
 
 FLOCK = shutil.which("flock")
+GATEWAY = "https://llm.example.org/v1"
 VERTEX = '{"security": {"auth": {"selectedType": "vertex-ai"}}} // At work'
 
 
@@ -162,6 +163,31 @@ def test_a_gateways_headers_stay_on_the_host_and_its_keys_count_as_secrets(monke
     added = {"x-api-key": "dummy", "x-team": "blue", "x-gateway-token": "way-in"}
     assert claude.access.model_apis[0].headers == added
     assert claude.secrets == ("dummy", "way-in")
+
+
+def opencode_gateway(**options):
+    return {"provider": {"anthropic": {"options": {"baseURL": GATEWAY, **options}}}}
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "content"),
+    [
+        ("gemini", ".gemini/.env", f"GOOGLE_GEMINI_BASE_URL={GATEWAY}\nGEMINI_API_KEY=way-in"),
+        ("opencode", ".config/opencode/opencode.json", opencode_gateway()),
+        ("opencode", ".config/opencode/opencode.jsonc", opencode_gateway(apiKey="{env:OUR_KEY}")),
+        ("opencode", ".config/opencode/config.json", opencode_gateway(apiKey="{file:~/our-key}")),
+    ],
+)
+def test_a_gateway_in_an_agents_own_settings_is_not_passed_by(
+    home, monkeypatch, name, file, content
+):
+    write(home / file, content)
+    write(home / "our-key", "way-in\n")
+    monkeypatch.setenv("OUR_KEY", "way-in")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "another" if "apiKey" in str(content) else "way-in")
+
+    [api] = find_runtime(name, load_settings()).access.model_apis
+    assert (api.upstream, *api.headers.values()) == (GATEWAY, "way-in")
 
 
 def test_a_local_codex_provider_is_not_swapped_for_openai(home, monkeypatch):
