@@ -45,7 +45,7 @@ def claude_setup() -> Setup:
         | ({f"CLAUDE_CODE_USE_{cloud.upper()}": "1"} if cloud else {}),
         model=env.get("ANTHROPIC_MODEL") or string(settings.get("model")) or None,
         effort=env.get("CLAUDE_CODE_EFFORT_LEVEL") or string(settings.get("effortLevel")) or None,
-        left_out=in_use(state | settings, _LEFT_OUT),
+        left_out=in_use(state | settings, home, _LEFT_OUT),
     )
 
 

@@ -26,7 +26,15 @@ _BUILT_IN_PROVIDERS: Json = {
 }
 _RENEW = ("debug", "models")
 _BROUGHT = ("AGENTS.md", "AGENTS.override.md", "prompts", EACH_SKILL)
-_LEFT_OUT = {"mcp_servers": "MCP servers", "hooks": "hooks", "plugins": "plugins"}
+_LEFT_OUT = {
+    "mcp_servers": "MCP servers",
+    "hooks": "hooks",
+    "./hooks.json": "hooks",
+    "plugins": "plugins",
+    "rules/*": "permission rules",
+    "developer_instructions": "developer_instructions",
+    "model_instructions_file": "model_instructions_file",
+}
 
 
 def codex_setup() -> Setup:
@@ -41,7 +49,7 @@ def codex_setup() -> Setup:
         present(home, ".codex", _BROUGHT) | common_skills(),
         model=string(config.get("model")) or None,
         effort=string(config.get("model_reasoning_effort")) or None,
-        left_out=in_use(config, _LEFT_OUT),
+        left_out=in_use(config, home, _LEFT_OUT),
     )
 
 

@@ -28,7 +28,12 @@ _RENEW = ("--list-extensions",)
 _RENEW_ENV = {"NO_BROWSER": "true"}  # Nobody is there to sign in.
 _PROJECT = ("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID", "GOOGLE_CLOUD_LOCATION")
 _BROUGHT = ("GEMINI.md", EACH_SKILL, "commands")
-_LEFT_OUT = {"mcpServers": "MCP servers", "hooks": "hooks"}
+_LEFT_OUT = {
+    "mcpServers": "MCP servers",
+    "hooks": "hooks",
+    "extensions/*/": "extensions",
+    "policies/*": "permission rules",
+}
 
 
 def gemini_setup() -> Setup:
@@ -44,7 +49,7 @@ def gemini_setup() -> Setup:
         present(home, ".gemini", _BROUGHT) | common_skills(),
         {name: env[name] for name in _PROJECT if env.get(name)},
         model=env.get("GEMINI_MODEL") or string(table(settings, "model").get("name")) or None,
-        left_out=in_use(settings, _LEFT_OUT),
+        left_out=in_use(settings, home, _LEFT_OUT),
     )
 
 

@@ -45,10 +45,13 @@ _RENEW_ENV = {
 """opencode renews a ChatGPT login only before a model request, so it makes one to no host."""
 _CONFIGS = ("config.json", "opencode.json", "opencode.jsonc")
 _REFERENCE = re.compile(r"\{(env|file):([^}]+)}")
-_BROUGHT = ("AGENTS.md", EACH_SKILL, "agents", "commands")
+_BROUGHT = ("AGENTS.md", EACH_SKILL, "skill/[!.]*", "agents", "agent", "commands", "command")
 _LEFT_OUT = {
     "mcp": "MCP servers",
     "plugin": "plugins",
+    "plugin*/*": "plugins",
+    "permission": "permission rules",
+    "instructions": "the files under instructions",
     "provider": "provider settings other than baseURL and apiKey",
 }
 
@@ -65,7 +68,7 @@ def opencode_setup() -> Setup:
         | present(xdg("CACHE") / "opencode", ".cache/opencode", ["models.json"])
         | common_skills(),
         model=string(config.get("model")) or _last_picked(logins),
-        left_out=in_use(config, _LEFT_OUT),
+        left_out=in_use(config, home, _LEFT_OUT),
     )
 
 

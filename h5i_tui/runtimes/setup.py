@@ -38,9 +38,10 @@ def common_skills() -> dict[str, Path]:
     return present(Path.home() / ".agents", ".agents", [EACH_SKILL])
 
 
-def in_use(settings: Json, features: Mapping[str, str]) -> tuple[str, ...]:
-    """The names of the features whose keys are set."""
-    return tuple(name for key, name in features.items() if settings.get(key))
+def in_use(settings: Json, home: Path, features: Mapping[str, str]) -> tuple[str, ...]:
+    """The names of the features whose key is set. A key with a slash is a pattern of files."""
+    used = (key for key in features if (any(home.glob(key)) if "/" in key else settings.get(key)))
+    return tuple(dict.fromkeys(features[key] for key in used))
 
 
 def by_hand(runtime: str, cloud: str) -> str:

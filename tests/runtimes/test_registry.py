@@ -108,6 +108,29 @@ def test_doctor_says_who_pays_and_what_of_the_users_setup_is_left_out(home):
     assert claude.brought == (str(home / ".claude/CLAUDE.md"), "model opus")
 
 
+@pytest.mark.parametrize(
+    ("name", "file", "left_out"),
+    [
+        ("codex", ".codex/hooks.json", "hooks"),
+        ("codex", ".codex/rules/default.rules", "permission rules"),
+        ("opencode", ".config/opencode/plugins/mine.js", "plugins"),
+        ("gemini", ".gemini/extensions/mine/gemini-extension.json", "extensions"),
+    ],
+)
+def test_doctor_also_lists_what_is_left_out_of_files_of_their_own(home, name, file, left_out):
+    log_in(name, home, expires=time.time() + 7200)
+    write(home / file, {})
+    assert report(name).left_out == (left_out,)
+
+
+def test_opencodes_folders_are_brought_under_their_older_names_too(home):
+    log_in("opencode", home, expires=time.time() + 7200)
+    folders = [home / ".config/opencode" / name for name in ("skill/juggling", "agent", "command")]
+    for folder in folders:
+        folder.mkdir(parents=True)
+    assert report("opencode").brought == tuple(map(str, folders))
+
+
 def test_a_stray_key_does_not_take_the_bill_from_a_chatgpt_subscription(home, monkeypatch):
     write(home / ".codex/auth.json", {"tokens": {"access_token": "dummy-access"}})
     monkeypatch.setenv("OPENAI_API_KEY", "dummy")
