@@ -82,12 +82,6 @@ def provider(home, *steps):
     return model
 
 
-def shell(runtime, command):
-    if runtime != "codex":
-        return Step(shell=command)
-    return Step(tool="exec", arguments=f"await tools.exec_command({json.dumps({'cmd': command})})")
-
-
 async def ask(repo, runtime, **options):
     async with Conductor(repo, "r", **options) as c:
         return await (await c.hire("a", runtime=runtime)).ask("How many?")
@@ -101,7 +95,7 @@ async def test_an_expired_login_is_renewed_where_it_lives_and_only_lent(
 ):
     login = log_in(runtime, home, expires=1000)
     file = f"~/{LOGIN_FILES[runtime]}"
-    with provider(home, shell(runtime, f"cat {file}; echo >> {file}"), Step("1")) as model:
+    with provider(home, Step(shell=f"cat {file}; echo >> {file}"), Step("1")) as model:
         assert await ask(repo, runtime, isolation=isolation) == 1
 
     token = model.requests[0].headers["authorization"].removeprefix("Bearer ")
@@ -196,7 +190,7 @@ async def test_a_usage_limit_is_waited_out_with_its_reset_time_shown(runtime, re
 @offline
 async def test_an_acp_agents_old_login_is_renewed_and_lent_and_its_limit_heard(runtime, repo, home):
     login, file = log_in(runtime, home, expires=1000), f"~/{LOGIN_FILES[runtime]}"
-    pry = shell(runtime, f"env; cat {file}; echo '   ' >> {file}")
+    pry = Step(shell=f"env; cat {file}; echo '   ' >> {file}")
     seen, (refusal, resets) = Watched(repo, "r"), limit_reached(runtime, 3600)
 
     async def give_up():

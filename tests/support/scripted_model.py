@@ -9,6 +9,7 @@ Each step answers one request, and the last one repeats. A step may be a functio
 
 import json
 import threading
+from compression import zstd
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -90,7 +91,7 @@ class ScriptedModel:
         return self.answers * TOKENS_PER_ANSWER
 
     def answer(self, request):
-        is_chore = self._chores and not request.tools and "content-encoding" not in request.headers
+        is_chore = self._chores and not request.tools
         step = Step("A title") if is_chore else self._next_step(request)
         if step.hold:
             self._held.append(step.hold)
@@ -118,11 +119,9 @@ class Handler(BaseHTTPRequestHandler):
         if not (api := api_for(self.path)):
             return self.send(404, b"{}")
         headers = {name.lower(): value for name, value in self.headers.items()}
-        # Codex compresses what it sends to a subscription with zstd, which Python cannot read.
-        content = (
-            {"model": "", "stream": True} if "content-encoding" in headers else json.loads(body)
-        )
-        request = Request(self.path, headers, content)
+        if headers.get("content-encoding") == "zstd":  # As Codex sends to a subscription.
+            body = zstd.decompress(body)
+        request = Request(self.path, headers, json.loads(body))
         step = self.server.model.answer(request)
         if step.status != 200:
             return self.send(step.status, json.dumps(error_body(step)).encode(), step.headers)
