@@ -22,6 +22,7 @@ lazy from pydantic_ai.usage import RequestUsage
 
 from h5i_tui.errors import BadInput, TurnFailed, suggest
 from h5i_tui.model.budget import Spend
+from h5i_tui.model.secrets import Secrets
 from h5i_tui.runtimes.pricing import price
 from h5i_tui.runtimes.providers import PROVIDERS
 from h5i_tui.runtimes.turn import Conversing, Logged, Spent, Turn, TurnHost
@@ -164,9 +165,9 @@ async def _reply(target: Target, said: list[str], effort: str | None, host: Turn
                 spend = price(_spend(response.usage, said, reply), target.name)
                 host.emit(Spent(spend, str(target)))
     except (AgentRunError, UserError) as error:
-        raise TurnFailed(
-            f"{target} at {urlsplit(target.url).hostname} failed: {str(error)[:500]}"
-        ) from error
+        # Half of a key would get past redaction.
+        detail = Secrets([target.key]).redact_text(str(error))[:500]
+        raise TurnFailed(f"{target} at {urlsplit(target.url).hostname} failed: {detail}") from error
     if reply:
         host.emit(Logged("text", reply))
     # Only the provider's own word shows that a stream ended because the reply was complete.
