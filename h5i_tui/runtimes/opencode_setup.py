@@ -1,7 +1,6 @@
 """The user's opencode logins, instructions and model."""
 
 import json
-import math
 import os
 import re
 from collections.abc import Collection, Container, Iterable
@@ -85,7 +84,8 @@ def _logins(file: Path, home: Path) -> dict[str, Login]:
     logins = {name: login for name in _KEYED if (login := _by_key(name, saved, file, home))}
     logins |= {name: _by_own_key(name, saved, file) for name in _OWN_SERVICES if name in saved}
     others = [name for name in saved if name not in logins]
-    loan = Subscription(file, partial(_lendable, others), _expiry, _RENEW, _RENEW_ENV)
+    renew = _RENEW if "openai" in others else ()
+    loan = Subscription(file, partial(_lendable, others), _expiry, renew, _RENEW_ENV)
     return logins | {name: _by_loan(name, table(saved, name), loan) for name in others}
 
 
@@ -161,4 +161,4 @@ def _lendable(names: Iterable[str], saved: Json) -> Lent:
 
 
 def _expiry(saved: Json) -> float:
-    return count(table(saved, "openai"), "expires") / 1000 or math.inf
+    return count(table(saved, "openai"), "expires") / 1000

@@ -41,13 +41,13 @@ class Subscription:
     expiry: Callable[[Json], float]
     """When the file's access token expires, in seconds since 1970; 0 if it does not say."""
     renew_arguments: tuple[str, ...]
-    """Make the program renew a login that is about to expire, at no cost."""
+    """Make the program renew a login that is about to expire, at no cost. Empty: it cannot."""
     renew_env: Mapping[str, str] = frozendict()
 
     async def lend(self, program: str | None, *, refused: bool) -> Lent:
         """`refused`: the provider has just turned the last one down."""
         # A cancelled turn leaves the renewal to finish: half of one would lose the login.
-        if program:
+        if program and self.renew_arguments:
             await anyio.to_thread.run_sync(self._renew, program, refused, abandon_on_cancel=True)
         return self.lendable(read_json(self.source))
 

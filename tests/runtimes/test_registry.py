@@ -258,6 +258,16 @@ async def test_a_login_is_renewed_only_when_due(
     assert (home / "renewed").exists() == renews
 
 
+async def test_opencode_is_not_started_to_renew_a_login_that_it_would_not_renew(home, installed):
+    (installed / "opencode").write_text(f"#!/bin/sh\n: > {home}/started\n")
+    write(home / LOGIN_FILES["opencode"], {"groq": {"type": "api", "key": "lent"}})
+
+    login = find_runtime("opencode", load_settings()).agent.login
+    await login.subscription.lend("opencode", refused=True)
+
+    assert not (home / "started").exists()
+
+
 @pytest.mark.skipif(not FLOCK, reason="needs flock")
 async def test_no_other_run_renews_a_login_at_the_same_time(home, installed):
     (installed / "codex").write_text(f"#!/bin/sh\n{FLOCK} -n lock true || : > {home}/alone\n")
