@@ -1,7 +1,8 @@
 # Every target makes its own virtual environment first, so any of them can be the first command.
-PYTHON ?= python3
+PYTHON ?= $(if $(shell command -v python3.15),python3.15,python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: demo test lint agents chaos bench screenshots clean
 
@@ -37,7 +38,7 @@ clean:
 	rm -rf $(VENV) .agents
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("Python 3.15 or later is needed: make PYTHON=python3.15")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("Python 3.15 or later is needed. Install it, or name it: make PYTHON=/path/to/python")'
 	$(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); exit 1; }
 
 $(VENV)/.run: pyproject.toml | $(BIN)/python
