@@ -241,6 +241,11 @@ def test_a_tool_whose_library_is_missing_gives_the_install_command(configure, mo
     configure(REGISTRY)
     monkeypatch.setitem(sys.modules, "mcp", None)
     [error] = check(spec("pipeline", [agent("a", tools=["mcp:docs.search"])])).errors
+    assert "pipx install --force '.[mcp,model,a2a]'" in error.msg
+
+    monkeypatch.setitem(sys.modules, "pydantic_ai", None)
+    monkeypatch.setitem(sys.modules, "a2a", None)
+    [error] = check(spec("pipeline", [agent("a", tools=["mcp:docs.search"])])).errors
     assert "pipx install --force '.[mcp]'" in error.msg
 
 
