@@ -25,6 +25,10 @@ _IN_PLAIN_WORDS = {
     "string_type": "it must be one piece of text, in quotes",
     "int_parsing": "it must be a whole number, with no unit or separator",
     "float_parsing": "it must be a number, with no unit or separator",
+    "int_type": "it must be a whole number, with no quotes",
+    "float_type": "it must be a number, with no quotes",
+    "bool_type": "it must be true or false, with no quotes",
+    "bool_parsing": "it must be true or false",
     "dict_type": "it must be a table",
     "model_type": "it must be a table",
 }

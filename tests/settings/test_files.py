@@ -33,6 +33,7 @@ def test_a_file_from_a_windows_editor_reads_the_same(tmp_path):
         (b"[budget]\ntokens = '2M'", "budget.tokens: it must be a whole number, with no"),
         (b"[budget]\ncost_usd = '$5'", "budget.cost_usd: it must be a number, with no"),
         (b"[runtimes.a.env]\nDEBUG = true", "DEBUG: it must be one piece of text, in quotes"),
+        (b"[runtimes.a]\nscripted = ''", "scripted: it must be true or false"),
         (b"notify = 'beep'", "notify: it must be a list"),
         (b"[sharing]\nsigning_key = '~no-such-user/key'", "signing_key: there is no file"),
         (f"```toml\n{CLEAN}```".encode(), "line 1.*Markdown fence"),
@@ -49,6 +50,13 @@ def test_a_mistake_is_named_with_its_place(tmp_path, content, cause):
     (path := tmp_path / "config.toml").write_bytes(content)
     with pytest.raises(BadInput, match=f"(?s){cause}"):
         read_toml(path, Settings)
+
+
+@pytest.mark.parametrize("line", ["rounds = '2'", "gate = 'true'"])
+def test_a_quoted_number_or_flag_is_blamed_on_its_quotes(tmp_path, line):
+    (path := tmp_path / "team.toml").write_text(line)
+    with pytest.raises(BadInput, match="with no quotes"):
+        read_toml(path, ManifestFile)
 
 
 @pytest.mark.parametrize(
