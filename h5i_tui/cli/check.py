@@ -62,7 +62,7 @@ def _check_toml(file: Path) -> dict[str, Any]:
 
     if file.name == PROJECT_FILE:
         report = {"errors": invalid_keys(file, ProjectSettings), "warnings": []}
-    elif file.resolve() == config_file().resolve():
+    elif file.name == config_file().name or file.resolve() == config_file().resolve():
         report = {"errors": invalid_keys(file, Settings), "warnings": []}
     else:
         report = check_manifest(file)

@@ -56,9 +56,11 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write a .h5i-tui.toml with this project's likely setup and verify commands."""
-    path = write_project_file(repository(repo).root, force=force)
+    root = repository(repo).root
+    path = write_project_file(root, force=force)
     show(path.read_text())
-    tell(f"\nWrote {path}. Check it, then run `h5i-tui doctor` to try it in a sandbox.")
+    advice = "Check it" if load_project(root).verify else "No test command was found: set `verify`"
+    tell(f"\nWrote {path}. {advice}, then run `h5i-tui doctor` to try it in a sandbox.")
 
 
 def _show_section(name: str, findings: Iterable[Finding]) -> list[Finding]:

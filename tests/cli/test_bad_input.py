@@ -91,12 +91,20 @@ def test_recipes_that_cannot_run(cli, configure, recipe, said):
 def test_settings_are_checked_as_settings_and_not_as_a_manifest(cli, configure):
     configure(command_runtimes(a="true"))
     (project := cli.repo / ".h5i-tui.toml").write_text('verify = "pytest"\n')
-    for file in (project.name, config_file()):
+    draft = config_file().copy_into(cli.repo)
+    for file in (project.name, config_file(), draft):
         assert cli("check", file).stdout.endswith(" is valid.\n")
 
     project.write_text('verify_cmd = "pytest"\n')
     [error] = cli.json("check", project, status=2)["errors"]
     assert error["loc"] == ["verify_cmd"] and "Did you mean 'verify'?" in error["msg"]
+
+
+def test_init_says_when_it_found_no_test_command(cli):
+    assert "No test command was found" in cli("init").stderr
+
+    (cli.repo / "Makefile").write_text("test:\n\ttrue\n")
+    assert "Check it" in cli("init", "--force").stderr
 
 
 def test_seats_are_named_after_their_runtime_and_a_model_may_hold_colons():
