@@ -8,7 +8,13 @@ from h5i_tui.control.launch import Order, Worker
 from h5i_tui.control.prepare import check_runnable, prepare, recipe_so_far
 from h5i_tui.control.recipe import PATTERNS, Recipe
 from h5i_tui.control.runs import OpenRun, Repository, open_run
-from h5i_tui.control.worktree import runnable_files, snapshot, uncommitted_files, unseen_files
+from h5i_tui.control.worktree import (
+    can_commit,
+    runnable_files,
+    snapshot,
+    uncommitted_files,
+    unseen_files,
+)
 from h5i_tui.engine import vetting
 from h5i_tui.runtimes.registry import detect_runtimes
 from h5i_tui.sandbox.tiers import available_tiers
@@ -31,6 +37,7 @@ class Choices(NamedTuple):
     verify_cmd: str | None
     dirty: tuple[str, ...]
     """Uncommitted files, which agents do not see unless `include_dirty` is set."""
+    can_commit: bool
 
 
 class Rehearsal(NamedTuple):
@@ -47,6 +54,7 @@ def choices(repository: Repository) -> Choices:
         tuple(runnable_files(repository)),
         load_project(repository.root).verify,
         tuple(unseen_files(repository)),
+        can_commit(repository),
     )
 
 

@@ -15,6 +15,7 @@ from h5i_tui.store.git import changed_paths, git
 from h5i_tui.store.repository import Repository
 
 SET_IDENTITY = "git config --global user.name NAME && git config --global user.email ADDRESS"
+UNKNOWN_TO_GIT = f"Git does not know who you are. Before you approve: {SET_IDENTITY}"
 
 _NOT_TESTS = (":(exclude,glob)**/tests/**", ":(exclude,glob)**/test_*")
 
@@ -51,7 +52,7 @@ def caveats(repository: Repository, recipe: Recipe) -> list[str]:
             f"Agents will not see your uncommitted changes in {names}; --include-dirty adds them."
         )
     if recipe.job and recipe.job.landing == "gate" and not can_commit(repository):
-        found.append(f"Git does not know who you are. Before you approve: {SET_IDENTITY}")
+        found.append(UNKNOWN_TO_GIT)
     return found
 
 

@@ -48,7 +48,9 @@ VIEWS = {
 @pytest.fixture
 def any_machine(monkeypatch):
     """The same commits, times of day, agents and sandboxes on every machine."""
-    offered = Choices((), ("claude", "codex"), ("supervised",), (), "pytest -q", ("notes.md",))
+    offered = Choices(
+        (), ("claude", "codex"), ("supervised",), (), "pytest -q", ("notes.md",), True
+    )
     with monkeypatch.context() as patch:
         patch.setattr("h5i_tui.control.start.choices", lambda _: offered)
         patch.delenv("NO_COLOR", raising=False)

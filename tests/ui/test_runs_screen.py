@@ -81,6 +81,13 @@ async def test_the_form_does_not_warn_of_the_file_that_init_wrote(repo):
         assert not user.sees(".h5i-tui.toml")
 
 
+async def test_the_form_warns_somebody_unknown_to_git(repo, home):
+    (home / ".gitconfig").write_text("[user]\nuseConfigOnly = true\n")
+    async with cockpit(repo) as user:
+        await user.presses("s")
+        await user.waits_for("git config --global user.name")
+
+
 def filled(**values):
     return recipe_from({field.name: "" for field in FIELDS} | values)
 

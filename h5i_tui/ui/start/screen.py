@@ -23,6 +23,7 @@ from h5i_tui.ui.start.choice import Choice
 from h5i_tui.ui.start.form import FIELDS, JOBS, LANDINGS
 lazy from h5i_tui.control import start
 lazy from h5i_tui.control.start import Choices
+lazy from h5i_tui.control.worktree import UNKNOWN_TO_GIT
 lazy from h5i_tui.ui.start.recipe import recipe_from
 
 
@@ -145,6 +146,8 @@ class StartScreen(Page[str]):
         if found := self._found:
             if not found.runtimes:
                 lines.append(Text("! No agent was found: see h5i-tui doctor.", look.ATTENTION))
+            if not found.can_commit and self._choices["landing"].value != "none":
+                lines.append(Text(f"! {UNKNOWN_TO_GIT}", look.ATTENTION))
             if found.dirty and not self._choices["include_dirty"].value:
                 lines.append(
                     look.label(
