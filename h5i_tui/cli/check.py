@@ -29,7 +29,12 @@ def check(
         bool, typer.Option("--schema", help="Print the JSON Schema of a flow instead.")
     ] = False,
 ) -> None:
-    """Report every problem in a flow, a manifest or a settings file."""
+    """Report every problem in a flow, a manifest or a settings file.
+
+    \b
+    Example:
+      h5i-tui check team.toml
+    """
     if schema:
         return show_json(json_schema())
     if file is None or file.suffix.lower() not in (".json", ".toml"):

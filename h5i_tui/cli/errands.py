@@ -133,6 +133,10 @@ def clean(
 
     Journals, logs, candidates and the work of unfinished turns stay in git, so every run can still
     be resumed. Its agents then start new conversations, with a recap.
+
+    \b
+    Example:
+      h5i-tui clean --dry-run
     """
     here = repository(repo)
     size = discarded_size(here)

@@ -163,6 +163,10 @@ def demo(
 
     It builds a small repository and drives a run there. The agents are scripts; their edits, tests,
     sandboxes and journal are real.
+
+    \b
+    Example:
+      h5i-tui demo --headless --yes
     """
     mode, here = _mode(headless, detach=False), demo_repository(directory)
     show(f"The demo's repository is {here.root}")

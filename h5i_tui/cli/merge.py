@@ -19,6 +19,10 @@ def resolve(
     """Merge one file of two commits by rule, and print it.
 
     If it needs judgement, print it with its conflicts marked and exit with status 1.
+
+    \b
+    Example:
+      h5i-tui resolve main feature src/app.py
     """
     attempt = resolve_file(repository(repo), ours, theirs, file)
     if sys.stdout.isatty():

@@ -64,7 +64,12 @@ def list_(
     ] = False,
     repo: RepoOption = None,
 ) -> None:
-    """List the runs, those that need you first."""
+    """List the runs, those that need you first.
+
+    \b
+    Example:
+      h5i-tui list --everywhere
+    """
     if everywhere:
         runs = list_everywhere(archived=archived)
     else:
@@ -116,7 +121,12 @@ def status(run: RunArgument, as_json: JsonOption = False, repo: RepoOption = Non
 def gates(
     run: OptionalRunArgument = None, as_json: JsonOption = False, repo: RepoOption = None
 ) -> None:
-    """List the questions that wait for an answer."""
+    """List the questions that wait for an answer.
+
+    \b
+    Example:
+      h5i-tui gates --json
+    """
     here = repository(repo)
     if run:
         with _open(repo, run) as opened:
@@ -137,7 +147,12 @@ def gates(
 
 
 def events(run: RunArgument, repo: RepoOption = None) -> None:
-    """Print a run's journal as JSON Lines."""
+    """Print a run's journal as JSON Lines.
+
+    \b
+    Example:
+      h5i-tui events fix-auth | grep gate.answered
+    """
     with _open(repo, run) as opened:
         lines: Iterable[bytes] = opened.timeline.lines
         if sys.stdout.isatty():
@@ -217,7 +232,12 @@ def report(run: RunArgument, repo: RepoOption = None) -> None:
 def compare(
     run: RunArgument, other: RunArgument, as_json: JsonOption = False, repo: RepoOption = None
 ) -> None:
-    """Show two runs side by side."""
+    """Show two runs side by side.
+
+    \b
+    Example:
+      h5i-tui compare fix-auth fix-auth-2
+    """
     with _open(repo, run) as left, _open(repo, other) as right:
         comparison = comparing.compare(left, right)
     if as_json:

@@ -24,7 +24,12 @@ def doctor(
     quick: Annotated[bool, typer.Option("--quick", help="Do not run the project's tests.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Say what this host can do, and try the project's commands in a sandbox."""
+    """Say what this host can do, and try the project's commands in a sandbox.
+
+    \b
+    Example:
+      h5i-tui doctor --isolation process
+    """
     settings = load_settings()
     if isolation:
         choose_tier(isolation)
@@ -55,7 +60,12 @@ def init(
     repo: RepoOption = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
-    """Write a .h5i-tui.toml with this project's likely setup and verify commands."""
+    """Write a .h5i-tui.toml with this project's likely setup and verify commands.
+
+    \b
+    Example:
+      h5i-tui init && h5i-tui doctor
+    """
     root = repository(repo).root
     path = write_project_file(root, force=force)
     show(path.read_text())

@@ -11,6 +11,7 @@ lazy from h5i_tui.control import gates, steering
 lazy from h5i_tui.control.gates import answer
 lazy from h5i_tui.control.runs import Repository, open_run
 lazy from h5i_tui.control.summary import after_steering
+lazy from h5i_tui.model.amounts import parse_amount
 
 GateArgument = Annotated[
     str | None, typer.Argument(metavar="GATE", help="Needed only when several are open.")
@@ -91,7 +92,12 @@ def comment(
     ] = None,
     repo: RepoOption = None,
 ) -> None:
-    """Comment on a run without deciding."""
+    """Comment on a run without deciding.
+
+    \b
+    Example:
+      h5i-tui comment fix-auth "Waiting for the security review"
+    """
     gates.comment(repository(repo), run, text, gate)
     show("Recorded. It shows at the gate and in the report.")
 
@@ -125,7 +131,12 @@ def amend(run: RunArgument, text: TextArgument, repo: RepoOption = None) -> None
 
 
 def pause(run: RunArgument, repo: RepoOption = None) -> None:
-    """Let running steps finish, and start no new one."""
+    """Let running steps finish, and start no new one.
+
+    \b
+    Example:
+      h5i-tui pause fix-auth
+    """
     steering.pause(here := repository(repo), run)
     _confirm(here, run, "Paused.")
 
@@ -165,9 +176,17 @@ def retry(
     _confirm(here, run, f"Running {request.key} again.", sets_to_work=True)
 
 
+def _count(text: str) -> int:
+    if (count := parse_amount("tokens", text)) is None:
+        raise typer.BadParameter(f"{text!r} is no number such as 500000, 500k or 2M.")
+    return round(count)
+
+
 def budget(
     run: RunArgument,
-    tokens: Annotated[int | None, typer.Option(metavar="N", help="Cached ones count.")] = None,
+    tokens: Annotated[
+        int | None, typer.Option(metavar="N", parser=_count, help="Such as 2M. Cached ones count.")
+    ] = None,
     cost_usd: Annotated[float | None, typer.Option(metavar="X", help="US dollars.")] = None,
     seconds: Annotated[float | None, typer.Option(metavar="X", help="Waiting is free.")] = None,
     turns: Annotated[int | None, typer.Option(metavar="N")] = None,
@@ -225,7 +244,12 @@ def archive(
     undo: Annotated[bool, typer.Option("--undo", help="Show it again.")] = False,
     repo: RepoOption = None,
 ) -> None:
-    """Hide a run from lists. Nothing is deleted."""
+    """Hide a run from lists. Nothing is deleted.
+
+    \b
+    Example:
+      h5i-tui archive fix-auth --undo
+    """
     steering.archive(repository(repo), run, not undo)
     show(f"Restored {run}." if undo else f"Archived {run}. `h5i-tui list --archived` shows it.")
 

@@ -54,6 +54,10 @@ def replay(run: RunArgument, repo: RepoOption = None) -> None:
     """Step through a run's history in the cockpit.
 
     It costs nothing, and needs neither the score nor any agent.
+
+    \b
+    Example:
+      h5i-tui replay fix-auth
     """
     around = repository(repo)
     around.existing_run(run)

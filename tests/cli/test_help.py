@@ -27,7 +27,7 @@ def test_every_example_in_the_help_and_the_manual_parses():
     helps = [GROUP.help, *(command.help for command in GROUP.commands.values())]
     found = list(examples("\n".join([*helps, MANUAL.read_text()])))
 
-    assert len(found) > 30
+    assert all("Example" in text for text in helps) and len(found) > len(helps)
     for words in found:
         command = GROUP
         while hasattr(command, "commands"):

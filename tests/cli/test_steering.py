@@ -69,10 +69,11 @@ def test_a_budget_stop_is_lifted_by_raising_the_limit(cli, configure):
 
     assert "h5i-tui budget job --cost-usd" in cli("run", score, status=3).stderr
     assert "cost_usd" in cli.refuses("budget", "job", "--cost-usd", "-1")
-    cli("budget", "job", "--cost-usd", "10")
+    cli("budget", "job", "--cost-usd", "10", "--tokens", "2M")
     cli("resume", "job", "--headless")
 
     assert cli.state("job").spend.cost_usd >= 2
+    assert cli.state("job").limits["tokens"] == 2_000_000
 
 
 def test_bad_values_change_nothing(cli):

@@ -4,8 +4,8 @@ import pytest
 
 from h5i_tui.control.runs import open_run
 from h5i_tui.model import events
+from h5i_tui.model.amounts import parse_amount
 from h5i_tui.sandbox.hosts import remembered_hosts
-from h5i_tui.ui.amounts import parse_amount
 from tests.support.cockpit import cockpit
 from tests.support.journals import Story, busy_run
 from tests.support.repos import git

@@ -6,8 +6,8 @@ from textual.containers import Horizontal
 from textual.widgets import Input, Label
 
 from h5i_tui.model import format as fmt
+from h5i_tui.model.amounts import parse_amount
 from h5i_tui.model.budget import Measure
-from h5i_tui.ui.amounts import parse_amount
 from h5i_tui.ui.dialogs import Dialog, LineInput
 from h5i_tui.ui.feed import Feed
 from h5i_tui.ui.run.spending import nearest_limit, shown_measures, used_of_limit

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from h5i_tui.control.recipe import Recipe
 from h5i_tui.control.steering import parse_budget
 from h5i_tui.errors import BadInput
-from h5i_tui.ui.amounts import parse_amount
+from h5i_tui.model.amounts import parse_amount
 from h5i_tui.ui.start.form import FIELDS, JOBS
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from h5i_tui.model.budget import Measure
+lazy from h5i_tui.model.budget import Measure
 
 _AMOUNT = re.compile(r"\$?(\d+(?:\.\d*)?|\.\d+) ?([a-z]?)")
 _COUNTS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}
