@@ -49,8 +49,10 @@ def remove(run: RunArgument, remote: Remote = None, repo: RepoOption = None) -> 
 
 def accept(run: RunArgument, repo: RepoOption = None) -> None:
     """Agree to build on other clones' step results, where signers are listed."""
-    share.accept(repository(repo), run)
-    show(f"Accepted. `h5i-tui resume {run}` goes on from them.")
+    if share.accept(repository(repo), run):
+        show(f"Accepted. `h5i-tui resume {run}` goes on from them.")
+    else:
+        show("No step result from another clone is waiting to be accepted.")
 
 
 def share_commands() -> typer.Typer:

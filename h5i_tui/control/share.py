@@ -84,10 +84,10 @@ def remove(repository: Repository, run: str, remote: str | None = None) -> list[
     return [*lines, f"{run} is off {there.shown}. This clone keeps it, as does any that pulled it."]
 
 
-def accept(repository: Repository, run: str) -> None:
-    """Agree to build on the step results that other clones have recorded so far."""
+def accept(repository: Repository, run: str) -> bool:
+    """Agree to build on the step results that other clones have recorded so far, if any."""
     with Journal.open(repository, run) as journal:
-        vetting.accept(journal)
+        return vetting.accept(journal)
 
 
 def sync(repository: Repository, run: str, remote: str, *, push: bool = True) -> None:

@@ -47,8 +47,10 @@ def require_accepted(journal: Journal, settings: Settings) -> None:
         )
 
 
-def accept(journal: Journal) -> None:
+def accept(journal: Journal) -> bool:
+    """Whether there was anything to accept."""
     trust = Trust.of(journal.repository, journal.run)
     if unaccepted := trust.unaccepted(journal.timeline.authors):
         trust.accepted |= unaccepted
         trust.save()
+    return bool(unaccepted)

@@ -126,5 +126,5 @@ async def test_with_signers_a_person_must_accept_another_clones_results(repo, la
     for run in ("r", "f"):
         with pytest.raises(NeedsConsent, match="step results from elsewhere"):
             await gated(laptop, run)
-    share.accept(Repository.around(laptop), "r")
+    assert [share.accept(Repository.around(laptop), "r") for _ in range(2)] == [True, False]
     assert (await gated(laptop)).approved
