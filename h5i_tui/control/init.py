@@ -58,10 +58,12 @@ def write_project_file(root: Path, *, force: bool = False) -> Path:
 
 def _draft(root: Path) -> str:
     names = [path.name for path in root.iterdir()]
-    recipes = [_fitted(recipe, root) for recipe in recipes_for(names)]
-    verify = " && ".join(recipe.verify for recipe in recipes)
-    if not verify and re.search(r"^test:", _text(root / "Makefile"), re.MULTILINE):
-        verify = "make test"
+    make_test = "make test" if re.search(r"(?m)^test:", _text(root / "Makefile")) else ""
+    found = recipes_for(names)
+    if not (found or make_test) and any(root.glob("test*/test_*.py")):
+        found = recipes_for(["setup.py"])  # Python with no manifest is tested in the same way.
+    recipes = [_fitted(recipe, root) for recipe in found]
+    verify = " && ".join(recipe.verify for recipe in recipes) or make_test
     # Lock files also name what dependencies could optionally use.
     declared = "".join(
         _text(root / name) for name in names if is_manifest(name) and "lock" not in name

@@ -55,3 +55,12 @@ def test_init_keeps_to_the_tests_folder_when_the_project_does(repo, job, verify)
     write_project_file(repo)
 
     assert load_project(repo).verify == verify
+
+
+def test_init_finds_python_tests_that_have_no_manifest(repo):
+    commit(repo, {"tests/test_a.py": ""})
+
+    write_project_file(repo)
+
+    project = load_project(repo)
+    assert project.verify == "pytest" and project.setup.endswith("pip install -q pytest")
