@@ -15,7 +15,7 @@ from h5i_tui.runtimes.failures import ConversationGone, Overloaded, Setback, Usa
 from h5i_tui.runtimes.fields import Json, figure, parse_object, string, table, tables
 from h5i_tui.runtimes.session import Agent, Session
 from h5i_tui.runtimes.turn import Delivered, Message, Turn, TurnHost
-from h5i_tui.runtimes.wire import ApiError, RequestHistory
+from h5i_tui.runtimes.wire import DROPPED, ApiError, RequestHistory
 from h5i_tui.sandbox.access import Box
 
 _VERSION = 1
@@ -191,8 +191,14 @@ class AcpSession(Session):
 
     def proxy_saw(self, error: ApiError | None) -> None:
         """The protocol has no word for a failed request, so the proxy's view is all there is."""
+        if error is DROPPED and (self._is_cancelled or self._prompt_request is None):
+            return  # The agent hung up.
+        is_retry = any(failure.broke_off for failure in self._requests.failures)
         self._requests.add(error)
         if error is None:
+            # Beside another answer, it may be a side request that is tried again.
+            if is_retry and not self.other_answers:
+                self.transcript.starts_over = True
             return
         if error.resets_at:
             self.stop(UsageLimit(self.failure(error.detail, error.status), error.resets_at))
@@ -213,7 +219,8 @@ class AcpSession(Session):
 
     async def _cause(self, refusal: Refusal) -> TurnFailed | Setback:
         if failures := self._requests.failures:
-            return self.failure(failures[-1].detail, failures[-1].status)
+            failure = self.failure(failures[-1].detail, failures[-1].status)
+            return Overloaded(failure) if failures[-1] is DROPPED else failure
         is_http = 400 <= refusal.code < 600  # As Gemini CLI's are.
         failure = self.failure(
             str(refusal), refusal.code if is_http else _STATUS_OF.get(refusal.code, 0)

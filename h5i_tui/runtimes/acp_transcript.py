@@ -15,6 +15,8 @@ class Transcript:
         self._calls: dict[str, Json] = {}
         self._open_calls: set[str] = set()
         self.is_empty = True
+        self.starts_over = False
+        """The next text replaces an answer that broke off. opencode joins the two."""
 
     @property
     def reply(self) -> str:
@@ -33,9 +35,9 @@ class Transcript:
     def add_text(self, update: Json) -> None:
         text, message = string(table(update, "content").get("text")), update.get("messageId")
         # Gemini CLI says so when it starts an answer again, after its stream broke.
-        if message != self._message or table(update, "_meta").get("reset"):
+        if message != self._message or table(update, "_meta").get("reset") or self.starts_over:
             self._begin_message()
-        self._message = message
+        self._message, self.starts_over = message, False
         self.is_empty = self.is_empty and not text.strip()
         self._said.append(text)
         lines, newline, rest = text.rpartition("\n")

@@ -55,6 +55,8 @@ class Session(ABC):
         self.prompted = False
         """Until then, what an agent reports is the history of a resumed conversation."""
         self.login_refused = False
+        self.other_answers: list[ResponseWatch] = []
+        """When an answer begins: those that are still passing the proxy."""
         self.meter = Meter(host.emit)
         self.log = TurnLog(host, box.checkout_inside)
         self._stderr = StreamLog("err", host)
@@ -106,9 +108,12 @@ class Session(ABC):
         return outcome
 
     def _watch(self, status: int, headers: Mapping[str, str]) -> ResponseWatch:
+        self.other_answers = [watch for watch in self.other_answers if watch.is_open]
+        watch = ResponseWatch(status, headers, self.meter.proxy, self.proxy_saw)
         if status < 400:
             self.proxy_saw(None)
-        return ResponseWatch(status, headers, self.meter.proxy, self.proxy_saw)
+            self.other_answers.append(watch)
+        return watch
 
     async def _attend(self, process: Process) -> str | Exception:
         """Failures are returned, so that they do not come out wrapped in an exception group."""

@@ -15,6 +15,10 @@ _SECONDS = re.compile(r"(\d{1,9}(?:\.\d+)?)s?", re.ASCII)
 _LONGEST_RATE_LIMIT = 60
 """Seconds. Being told to wait for longer means that an allowance is used up."""
 _LONGEST_DETAIL = 100_000
+_LAST_EVENT = re.compile(
+    rb'"(stop_reason|finish_reason|finishReason|blockReason)": ?"'
+    rb'|"(message_stop|response\.(completed|incomplete|done))"|^data: ?\[DONE]'
+)
 
 
 class ApiError(NamedTuple):
@@ -22,6 +26,12 @@ class ApiError(NamedTuple):
     detail: str
     resets_at: float | None = None
     """For a usage limit: when it ends, in seconds since 1970."""
+    broke_off: bool = False
+    """The answer had begun, so the agent may have passed on a part of it."""
+
+
+DROPPED = ApiError(500, "the answer broke off", broke_off=True)
+"""A stream that ended early, and did not say why."""
 
 
 class RequestHistory:
@@ -30,6 +40,8 @@ class RequestHistory:
     def __init__(self) -> None:
         self.failures: list[ApiError] = []
         """Since a request last succeeded."""
+        self._before_answer: list[ApiError] = []
+        """They count again if that answer breaks off."""
         self._last_error: ApiError | None = None
         self._was_answered = False
 
@@ -39,10 +51,12 @@ class RequestHistory:
 
     def add(self, error: ApiError | None) -> None:
         if error:
+            if error.broke_off:
+                self.failures, self._before_answer = self._before_answer + self.failures, []
             self.failures.append(error)
             self._last_error = error
         else:
-            self.failures.clear()
+            self._before_answer, self.failures = self.failures, []
             self._was_answered = True
 
     def error_behind(self, reply: str) -> ApiError | None:
@@ -96,14 +110,20 @@ class ResponseWatch:
         self._usage: Json = {}
         self._model: str | None = None
         self._error: Json = {}
+        self._is_stream = self._is_whole = False
+        self.is_open = True
 
     def __call__(self, chunk: bytes) -> None:
         for line in (self._lines.feed(chunk) if chunk else self._lines.flush()).splitlines():
             if not line.startswith(b"data:"):
                 self._document += line[: LONGEST_MESSAGE - len(self._document)]
-            elif b'"usage' in line or b'"error"' in line:
+                continue
+            self._is_stream = True
+            self._is_whole = self._is_whole or bool(_LAST_EVENT.search(line))
+            if b'"usage' in line or b'"error"' in line:
                 self._read(parse_object(line[5:]))
         if not chunk:
+            self.is_open = False
             self._end(self._document.decode(errors="replace"))
 
     def _read(self, event: Json) -> None:
@@ -120,8 +140,10 @@ class ResponseWatch:
         if self._status >= 400:
             resets_at = self._limit_resets() if self._status == 429 else None
             self._failed(ApiError(self._status, detail, resets_at))
-        elif self._error:  # A stream that began well.
-            self._failed(ApiError(500, detail))
+        elif self._error:
+            self._failed(ApiError(500, detail, broke_off=True))
+        elif self._is_stream and not self._is_whole:
+            self._failed(DROPPED)
 
     def _limit_resets(self) -> float | None:
         if resets_at := count(self._error, "resets_at"):

@@ -71,6 +71,18 @@ async def test_an_error_worded_as_an_answer_fails_the_turn(tell, model):
         await tell("model", settings='api = "openai"')
 
 
+@pytest.mark.parametrize("word", ["retry", "once"])
+async def test_an_answer_that_breaks_off_is_replaced_by_the_next(tell, model, no_pauses, word):
+    model.script(Step("Half of", breaks_off=True), Step("All of it."))
+    assert await tell(word, settings='api = "openai"') == "All of it."
+
+
+async def test_answers_that_keep_breaking_off_fail_the_turn(tell, model):
+    model.script(*[Step("Half of", breaks_off=True)] * 20, Step("Too late."))
+    with pytest.raises(TurnFailed, match="the answer broke off"):
+        await tell("retry", settings='api = "openai"')
+
+
 async def test_a_failed_side_request_does_not_spoil_an_answer(tell, model, repo):
     model.script(Step("Hello."), Step("No such small model", status=404))
     assert await tell("title", settings='api = "openai"') == "Hello."

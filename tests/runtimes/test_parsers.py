@@ -14,7 +14,7 @@ from h5i_tui.runtimes.meter import Meter
 from h5i_tui.runtimes.pricing import price
 from h5i_tui.runtimes.streams import LineBuffer
 from h5i_tui.runtimes.turn import Spent
-from h5i_tui.runtimes.wire import ResponseWatch
+from h5i_tui.runtimes.wire import ApiError, ResponseWatch
 from tests.support import scripted_model_apis as apis
 from tests.support.damage import damaged
 from tests.support.scripted_model import Request, Step
@@ -80,12 +80,12 @@ QUOTA = {"message": "Used up", "details": [{"reason": "QUOTA_EXHAUSTED"}, {"retr
 )
 def test_a_usage_limit_is_told_from_a_rate_limit(body, headers, wait, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: 0)
-    assert watched(429, body, headers)[1] == [(429, "Used up", wait)]
+    assert watched(429, body, headers)[1] == [ApiError(429, "Used up", wait)]
 
 
 def test_an_error_inside_a_stream_is_an_error():
     stream = b'event: error\ndata: {"type": "error", "error": {"message": "Overloaded"}}\n\n'
-    assert watched(200, stream)[1] == [(500, "Overloaded", None)]
+    assert watched(200, stream)[1] == [ApiError(500, "Overloaded", broke_off=True)]
 
 
 RESPONSE = {"model": "m", "usage": {"input_tokens": 5}, "error": QUOTA | {"resets_at": 7}}

@@ -38,6 +38,15 @@ def ask_the_model():
         return f"Sorry: {json.load(error)['error']['message']}"
 
 
+def stream_from_the_model():
+    """Passes on the text, and tells whether the answer came whole."""
+    url = f"{os.environ['OPENAI_BASE_URL']}/chat/completions"
+    with urlopen(url, b'{"model": "gpt-4o", "stream": true}') as response:
+        lines = response.read().decode().splitlines()
+    say(json.loads(lines[0].removeprefix("data:"))["choices"][0]["delta"]["content"])
+    return "data: [DONE]" in lines
+
+
 def ask_permission():
     options = [{"optionId": kind, "kind": kind} for kind in ("allow_always", "reject_always")]
     params = {"toolCall": {"toolCallId": "t", "title": "Dig"}, "options": options}
@@ -64,6 +73,12 @@ def answer(prompt):
     elif word == "title":
         say(ask_the_model())
         ask_the_model()
+    elif word == "retry":
+        while not (stream_from_the_model() or select.select([sys.stdin], [], [], 0.02)[0]):
+            pass
+    elif word == "once":
+        if not stream_from_the_model():
+            return {"error": {"code": 500, "message": "terminated"}}
     elif word == "permission":
         say(json.dumps(ask_permission()))
     elif word == "tools":

@@ -31,6 +31,8 @@ class Step:
     headers: dict = field(default_factory=dict)
     hold: threading.Event | None = None
     """The answer waits for this event, or for the model to close."""
+    breaks_off: bool = False
+    """The stream ends after the event that has the text."""
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,10 @@ class Handler(BaseHTTPRequestHandler):
         whole, events = api(request, step)
         if not (request.body.get("stream") or "alt=sse" in self.path):
             return self.send(200, json.dumps(whole).encode(), step.headers)
-        stream = "".join(map(_server_sent, events)).encode()
+        lines = list(map(_server_sent, events))
+        if step.breaks_off:
+            del lines[next(at for at, line in enumerate(lines) if step.text in line) + 1 :]
+        stream = "".join(lines).encode()
         return self.send(200, stream, {"Content-Type": "text/event-stream", **step.headers})
 
     def body(self):

@@ -159,6 +159,8 @@ def gemini(request, step):
             "totalTokenCount": TOKENS_PER_ANSWER,
         },
     }
+    if step.breaks_off:
+        del whole["candidates"][0]["finishReason"]
     if "request" in request.body:  # Code Assist, which serves Google logins, wraps both ways.
         whole = {"response": whole}
     return whole, [whole]
