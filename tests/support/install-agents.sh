@@ -6,8 +6,8 @@ cd "$(dirname "$0")/../.."
 node -e 'process.exit(parseInt(process.versions.node) < 26 ? 1 : 0)' ||
     { echo "Node.js 26 or later is needed." >&2; exit 1; }
 npm install --prefix .agents --save-exact --no-package-lock --no-audit --no-fund --ignore-scripts \
-    @anthropic-ai/claude-code@2.1.359 \
-    @openai/codex@0.177.4 \
+    @anthropic-ai/claude-code@2.1.361 \
+    @openai/codex@0.182.0 \
     opencode-ai@1.19.6 \
     @google/gemini-cli@0.72.0
 
