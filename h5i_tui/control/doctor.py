@@ -97,7 +97,9 @@ def project_findings(
             "note", "hosts", ", ".join(hosts), (f"Kept in {remembered_hosts_file(root)}",)
         )
     if not (project.verify or project.setup or project.services):
-        yield Finding("note", "verify", f"{PROJECT_FILE} names no command", ("Run: h5i-tui init",))
+        is_there = (root / PROJECT_FILE).exists()
+        remedy = 'Set verify = "your test command" in it' if is_there else "Run: h5i-tui init"
+        yield Finding("note", "verify", f"{PROJECT_FILE} names no command", (remedy,))
     elif trial:
         try:
             tier = choose_tier(isolation)

@@ -79,7 +79,7 @@ def _refuse_secrets(repository: Repository, head: str, tree: str) -> None:
     secrets, old, new = known_secrets(repository), repository.tree(head), repository.tree(tree)
 
     def held_by(files: pygit2.Tree, path: str) -> set[bytes]:
-        found = files[path] if path in files else None  # noqa: SIM401 - a tree has no `get`
+        found = files[path] if path in files else None
         return secrets.found_in(found.data) if isinstance(found, pygit2.Blob) else set()
 
     changed = changed_paths(repository.root, head, tree) if secrets else []

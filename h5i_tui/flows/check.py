@@ -12,13 +12,11 @@ from h5i_tui.flows.parse import parse_spec
 from h5i_tui.flows.rules import shape_errors, shape_warnings
 from h5i_tui.flows.spec import BUDGET_KEYS, Problem, Spec
 from h5i_tui.flows.turns import worst_case_turns
+from h5i_tui.settings.extras import how_to_add
 from h5i_tui.settings.files import read_text
 from h5i_tui.settings.flows import McpServer
 from h5i_tui.settings.operator import Settings
 from h5i_tui.settings.places import config_file
-
-_EXTRAS = {"model": "pydantic_ai", "mcp": "mcp", "a2a": "a2a"}
-"""Each with a module that it installs."""
 
 
 class Findings(NamedTuple):
@@ -97,11 +95,6 @@ def _tool_errors(spec: Spec, settings: Settings) -> Iterator[Problem]:
                 continue
             extra = "mcp" if isinstance(tool.server, McpServer) else "a2a"
             if find_spec(extra) is None:
-                # Installing again drops each extra that is not named.
-                kept = [name for name, module in _EXTRAS.items() if find_spec(module)]
-                extras = ",".join([extra, *kept])
-                message = (
-                    f"{ref!r} needs a library. In your clone of h5i-tui, install it again with "
-                    f"the extra: pipx install --force '.[{extras}]', or the same with uv tool"
+                yield Problem(
+                    here, f"{ref!r} needs a library. {how_to_add(extra)}", "missing_extra"
                 )
-                yield Problem(here, message, "missing_extra")

@@ -27,6 +27,7 @@ from h5i_tui.runtimes.pricing import price
 from h5i_tui.runtimes.providers import PROVIDERS
 from h5i_tui.runtimes.turn import Conversing, Logged, Spent, Turn, TurnHost
 from h5i_tui.sandbox.access import Box
+from h5i_tui.settings.extras import how_to_add
 from h5i_tui.settings.operator import Settings
 from h5i_tui.settings.places import config_file
 from h5i_tui.settings.runtimes import RuntimeSettings, clean_key
@@ -65,7 +66,7 @@ class ModelRuntime:
         if not all(map(find_spec, ("pydantic_ai", *_DEFAULT_MODELS))):
             raise BadInput(
                 "The model runtime needs libraries that are not installed.",
-                remedy="pip install 'h5i-tui[model]'",
+                remedy=how_to_add("model"),
             )
         self._models = settings.models
         self._options = settings.runtimes.get("model", RuntimeSettings())

@@ -137,4 +137,4 @@ def test_a_missing_library_gives_the_install_command(monkeypatch):
     settings = load_settings()
     with pytest.raises(BadInput) as refusal:
         preflight(accept_flow(ONE_NODE, settings), None, settings)
-    assert refusal.value.remedy == "pip install 'h5i-tui[model]'"
+    assert "pipx install --force '.[model,mcp,a2a]'" in refusal.value.remedy
