@@ -241,7 +241,8 @@ class Sandbox:
             path = shlex.quote(plan["env"]["PATH"])
             vacate(self.home, ".profile").write_bytes(os.fsencode(f"export PATH={path}\n"))
             return Launch(plan, takers)
-        return Launch(plan, takers, self.view.bubblewrap(), system_call_filter("any"))
+        wrapper = [*self.view.bubblewrap(), "--seccomp", system_call_filter("any")]
+        return Launch(plan, takers, wrapper)
 
     def _inner_ports(self, service_ports: list[int]) -> dict[int, Handler]:
         inner: dict[int, Handler] = {

@@ -2,17 +2,18 @@
 
 It runs alone under `python -I -S`, talks to the host over one socket, and stops everything
 when that socket closes, so nothing outlives even a killed worker. Every turn waits for it to start,
-which is why it uses the C modules that `socket` and `signal` wrap, and imports little else.
+which is why it uses the C modules that `os`, `socket` and `signal` wrap, and little else.
 """
 
 import _signal  # type: ignore[import-not-found]
 import _socket
 import marshal
-import os
+import posix
 import select
 import sys
 import time
 lazy import ctypes
+lazy import os
 lazy from typing import Any, NoReturn
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -26,8 +27,8 @@ class Keeper:
         self.landlock = self.plan["confinement"] and self.load("landlock")
         self.started: list[int] = []
         self.ended: dict[int, int] = {}
-        self.wakeup, wakeup_write = os.pipe()
-        os.set_blocking(wakeup_write, False)
+        self.wakeup, wakeup_write = posix.pipe()
+        posix.set_blocking(wakeup_write, False)
         _signal.set_wakeup_fd(wakeup_write, warn_on_full_buffer=False)
         for number in (_signal.SIGCHLD, _signal.SIGINT, _signal.SIGQUIT):
             _signal.signal(number, lambda *_: None)
@@ -35,7 +36,7 @@ class Keeper:
             _signal.signal(number, lambda number, _: sys.exit(128 + number))
 
     def run(self) -> int:
-        if sys.platform == "linux" and os.getpid() != 1:
+        if sys.platform == "linux" and posix.getpid() != 1:
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         if self.plan["namespaces"]:
             self.load("namespaces").enter(**self.plan["namespaces"])
@@ -71,7 +72,7 @@ class Keeper:
     def hand_over(self, descriptor: int) -> None:
         number = descriptor.to_bytes(4, sys.byteorder)
         self.control.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, number)])
-        os.close(descriptor)
+        posix.close(descriptor)
 
     def start_service(self, service: dict[str, Any]) -> None:
         os.makedirs(service["env"]["DATA"])  # noqa: PTH103
@@ -97,38 +98,40 @@ class Keeper:
         return self.ended.get(check) == 0
 
     def start(self, argv: list[str], env: dict[str, str], output: int | None = None) -> int:
-        errors, errors_write = os.pipe()
-        if not (child := os.fork()):
+        errors, errors_write = posix.pipe()
+        if not (child := posix.fork()):
             try:
                 self.become(argv, env, output)
             except (OSError, ValueError) as error:
-                os.write(errors_write, os.fsencode(getattr(error, "strerror", None) or str(error)))
+                reason = getattr(error, "strerror", None) or str(error)
+                posix.write(errors_write, os.fsencode(reason))
             finally:
-                os._exit(127)
-        os.close(errors_write)
-        if problem := os.read(errors, 1000):
+                posix._exit(127)
+        posix.close(errors_write)
+        if problem := posix.read(errors, 1000):
             self.fail("program", f"{argv[0]}: {os.fsdecode(problem)}")
-        os.close(errors)
+        posix.close(errors)
         self.started.append(child)
         return child
 
     def become(self, argv: list[str], env: dict[str, str], output: int | None) -> None:
         if output is not None:
-            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-            os.dup2(output, 1)
-            os.dup2(output, 2)
+            posix.dup2(posix.open(os.devnull, posix.O_RDONLY), 0)
+            posix.dup2(output, 1)
+            posix.dup2(output, 2)
         if output is not None or not self.plan["terminal"]:
-            os.setsid()
+            posix.setsid()
         for number in (_signal.SIGPIPE, _signal.SIGXFSZ):
             _signal.signal(number, _signal.SIG_DFL)
-        os.chdir(self.plan["directory"])
+        posix.chdir(self.plan["directory"])
         if self.plan["confinement"]:
             self.landlock.confine(**self.plan["confinement"])
         # `os.execvpe` would import `warnings`.
         for folder in [""] if "/" in argv[0] else env["PATH"].split(":"):
             path = f"{folder}/{argv[0]}" if folder else argv[0]
-            if not folder or (os.access(path, os.X_OK) and not os.access(f"{path}/", os.F_OK)):
-                os.execve(path, argv, env)
+            may_run = posix.access(path, posix.X_OK) and not posix.access(f"{path}/", posix.F_OK)
+            if may_run or not folder:
+                posix.execve(path, argv, env)
         raise ValueError("not found on PATH")
 
     def wait(self, seconds: float | None) -> None:
@@ -138,26 +141,26 @@ class Keeper:
         poll.register(self.control, select.POLLIN)
         for descriptor, _ in poll.poll(seconds and seconds * 1000):
             if descriptor == self.wakeup:
-                os.read(self.wakeup, 1000)
+                posix.read(self.wakeup, 1000)
             elif number := self.control.recv(1):
                 send_signal(self.started[-1], number[0])
             else:
                 sys.exit(128 + _signal.SIGKILL)
-        while self.reap(os.WNOHANG):
+        while self.reap(posix.WNOHANG):
             pass
 
     def reap(self, flags: int) -> bool:
         try:
-            child, status = os.waitpid(-1, flags)
+            child, status = posix.waitpid(-1, flags)
         except ChildProcessError:
             return False
         if child in self.started:
-            code = os.waitstatus_to_exitcode(status)
+            code = posix.waitstatus_to_exitcode(status)
             self.ended[child] = code if code >= 0 else 128 - code
         return child != 0
 
     def end_everything(self) -> None:
-        if os.getpid() == 1:
+        if posix.getpid() == 1:
             return  # The kernel does it when the first process of a namespace exits.
         if sys.platform != "linux":
             for leader in self.started:
@@ -171,13 +174,13 @@ class Keeper:
 
 
 def own_children() -> list[int]:
-    with open(f"/proc/self/task/{os.getpid()}/children", "rb") as listing:  # noqa: PTH123
+    with open(f"/proc/self/task/{posix.getpid()}/children", "rb") as listing:  # noqa: PTH123
         return [int(child) for child in listing.read().split()]
 
 
 def send_signal(target: int, number: int) -> None:
     try:  # noqa: SIM105
-        os.kill(target, number)
+        posix.kill(target, number)
     except ProcessLookupError, PermissionError:
         pass
 
@@ -186,12 +189,12 @@ def main() -> None:
     control = _socket.socket(fileno=int(sys.argv[1]))
     keeper = Keeper(control)
     for descriptor in (control.fileno(), keeper.plan["output"]):
-        os.set_inheritable(descriptor, False)
+        posix.set_inheritable(descriptor, False)
     try:
         status = keeper.run()
     finally:
         keeper.end_everything()
-    os._exit(status)
+    posix._exit(status)
 
 
 if __name__ == "__main__":

@@ -79,11 +79,16 @@ def vacate(root: Path, relative: PurePath | str) -> Path:
     return path
 
 
+def is_within(path: Path, folder: Path) -> bool:
+    """As `is_relative_to`, which builds a path for each parent and slows every turn."""
+    return f"{path}/".startswith(f"{folder}/".replace("//", "/"))
+
+
 def outermost(paths: Iterable[Path]) -> list[Path]:
     """The paths that are not inside another of them."""
     kept: list[Path] = []
     for path in sorted(set(paths), key=lambda path: path.parts):
-        if not kept or not path.is_relative_to(kept[-1]):
+        if not kept or not is_within(path, kept[-1]):
             kept.append(path)
     return kept
 

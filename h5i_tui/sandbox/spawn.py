@@ -15,6 +15,7 @@ from typing import Any
 
 import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream, Process, TaskGroup, UNIXSocketStream
+from anyio.lowlevel import RunVar
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from h5i_tui.errors import SandboxError
@@ -25,6 +26,7 @@ from h5i_tui.sandbox.toolchain import INTERPRETER
 _KEEPER = Path(__file__).with_name("keeper.py")
 _STOP_SECONDS = 10
 _MAX_LINE = 1 << 20
+_starting = RunVar[anyio.Lock]("starting")
 
 type Taker = Callable[[int], Coroutine[Any, Any, None]]
 
@@ -47,9 +49,8 @@ class Launch:
     """What the keeper is to do; see `keeper.py`."""
     takers: Sequence[Taker]
     """One for each descriptor that the plan has the keeper hand over, in order."""
-    wrapper: Sequence[str] = ()
-    """The command that the keeper runs under, which reads `seccomp` from a descriptor."""
-    seccomp: bytes = b""
+    wrapper: Sequence[str | bytes | Path] = ()
+    """The command that the keeper runs under. Bytes stand for a descriptor that holds them."""
 
 
 class KeptProcess(Process):
@@ -136,7 +137,8 @@ async def spawn(launch: Launch, log: Log, meanwhile: Callable[[], None]) -> Asyn
         background() as tasks,
     ):
         with keepers_control, keepers_output:
-            outer = await _start(launch, keepers_control.fileno(), keepers_output.fileno())
+            async with _one_start_at_a_time():
+                outer = await _start(launch, keepers_control.fileno(), keepers_output.fileno())
         async with KeptProcess(outer, control) as process:
             logged = anyio.Event()
             tasks.start_soon(_log_services, service_output, log, logged)
@@ -152,6 +154,12 @@ async def spawn(launch: Launch, log: Log, meanwhile: Callable[[], None]) -> Asyn
                 await logged.wait()
                 raise
             yield process
+
+
+def _one_start_at_a_time() -> anyio.Lock:
+    """A start has over a dozen files open, and dozens at once would pass the limit on those."""
+    _starting.set(lock := _starting.get(None) or anyio.Lock(fast_acquire=True))
+    return lock
 
 
 @cache
@@ -173,9 +181,8 @@ async def _start(launch: Launch, control: int, output: int) -> Process:
 
         code = f"open({descriptor_of(_keepers_code())}, 'rb').read()"
         load = f"import marshal; exec(marshal.loads({code}))"
-        command = [str(INTERPRETER), "-I", "-S", "-B", "-c", load, str(control)]
-        if launch.wrapper:
-            command = [*launch.wrapper, "--seccomp", str(descriptor_of(launch.seccomp)), *command]
+        words = [*launch.wrapper, INTERPRETER, "-I", "-S", "-B", "-c", load, control]
+        command = [str(descriptor_of(word) if isinstance(word, bytes) else word) for word in words]
         stream = None if launch.plan["terminal"] else subprocess.PIPE
         start = partial(anyio.open_process, stdin=stream, stdout=stream, stderr=stream)
         # The keeper's own environment can be read from inside, so it holds nothing.

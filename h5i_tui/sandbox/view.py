@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -11,7 +12,8 @@ from h5i_tui.sandbox.channels import channels_in
 from h5i_tui.sandbox.checkout import Checkout, folder_name
 from h5i_tui.sandbox.loans import PNPM_STORE, Loan, copy_loan
 from h5i_tui.sandbox.overlays import Mounter, Overlay, bubblewrap_for
-from h5i_tui.sandbox.paths import make_plain_folder, outermost, remove, vacate
+from h5i_tui.sandbox.paths import is_within, make_plain_folder, outermost, remove, vacate
+from h5i_tui.sandbox.toolchain import SYSTEM
 
 USER = "agent"
 _DEVICES = ("null", "zero", "full", "random", "urandom")
@@ -21,7 +23,7 @@ _NAME_LOOKUP = ("resolv.conf", "hosts", "nsswitch.conf", "gai.conf", "passwd", "
 
 class Mount(NamedTuple):
     at: Path
-    options: Sequence[str | Path]
+    options: Sequence[str | bytes | Path]
     is_folder: bool = True
 
 
@@ -64,17 +66,23 @@ class View:
                 moves = self._moves(loan)
                 copy_loan(loan, target, self.checkout.directory / "draft", moves)
 
-    def bubblewrap(self) -> list[str]:
+    def bubblewrap(self) -> list[str | bytes | Path]:
         """Get the mount points ready, and return the command that builds this view."""
         overlays = self._overlays()
         mounts = sorted(self._mounts(overlays), key=lambda mount: len(mount.at.parts))
-        self._clear_mount_points(mounts)
+        points = {mount.at.parts: mount.at for mount in mounts}
+        for number, mount in enumerate(mounts):
+            above = (mount.at.parts[:-up] for up in range(1, len(mount.at.parts)))
+            if holder := next(filter(None, map(points.get, above)), None):
+                self._clear_mount_point(mount, holder)
+            else:
+                mounts[number] = _without_mounting(mount)
         user, group = self._identity()
         return [
             *bubblewrap_for(list(overlays.values()), self.mounter),
             *("--unshare-all", "--unshare-user", "--uid", str(user), "--gid", str(group)),
             *("--cap-drop", "ALL", "--die-with-parent", "--as-pid-1", "--hostname", "sandbox"),
-            *(str(word) for mount in mounts for word in (*mount.options, mount.at)),
+            *(*(*mount.options, mount.at) for mount in mounts),
             *("--remount-ro", "/"),
         ]
 
@@ -128,7 +136,7 @@ class View:
         if self.mounter:
             yield from (Mount(at, one.options(self.mounter)) for at, one in overlays.items())
         for path in outermost([*self.readable, *map(Path, _MACHINE)]):
-            if path.exists() and not any(map(path.is_relative_to, overlays)):
+            if path.exists() and not any(is_within(path, at) for at in overlays):
                 yield Mount(path, ["--ro-bind", path], path.is_dir())
         for name, source in self.home_files.items():
             if source.exists():
@@ -162,21 +170,36 @@ class View:
             "group": f"{USER}:x:{group}:\n",
             "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
         }.items():
-            (self.checkout.directory / name).write_bytes(os.fsencode(text))
-            yield Mount(Path("/etc", name), ["--ro-bind", self.checkout.directory / name], False)
+            yield Mount(Path("/etc", name), ["--ro-bind-data", os.fsencode(text)], is_folder=False)
 
-    def _clear_mount_points(self, mounts: Sequence[Mount]) -> None:
+    def _clear_mount_point(self, mount: Mount, holder: Path) -> None:
         """bubblewrap follows links on the way to a mount point, and an agent can plant them."""
-        writable = {self.home: self.checkout.home, self.root: self.checkout.path}
-        points = {mount.at for mount in mounts}
-        for mount in mounts:
-            holder = next((parent for parent in mount.at.parents if parent in points), None)
-            if holder in writable:
-                host, relative = writable[holder], mount.at.relative_to(holder)
-                if mount.is_folder:
-                    make_plain_folder(host, relative)
-                else:
-                    vacate(host, relative).touch()
+        if host := {self.home: self.checkout.home, self.root: self.checkout.path}.get(holder):
+            if mount.is_folder:
+                make_plain_folder(host, mount.at.relative_to(holder))
+            else:
+                vacate(host, mount.at.relative_to(holder)).touch()
+
+
+def _without_mounting(mount: Mount) -> Mount:
+    """Mounts are half of a sandbox's start, and its own root takes links and copies for less."""
+    match mount.options:
+        case ["--ro-bind-data", content]:
+            return mount._replace(options=["--file", content])
+        case ["--ro-bind", Path() as path] if str(path) in SYSTEM and path.is_symlink():
+            if (real := path.resolve()).is_relative_to("/usr"):
+                return mount._replace(options=["--symlink", real.relative_to("/")])
+        case ["--ro-bind", Path() as path] if _is_small_setting(path):
+            return mount._replace(options=["--file", path.read_bytes()])
+    return mount
+
+
+def _is_small_setting(path: Path) -> bool:
+    """A plain file in /etc that all may read and none may run."""
+    if path.parts[:2] != ("/", "etc"):
+        return False
+    status = path.stat()
+    return status.st_mode & ~0o220 == stat.S_IFREG | 0o444 and status.st_size < 1 << 20
 
 
 def _is_empty_folder(path: Path) -> bool:

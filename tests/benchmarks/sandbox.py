@@ -63,7 +63,7 @@ async def measure(repo, scratch):
 
         first = await seconds(hire)
         opening = await seconds(work)
-        worktree, hired, turn, next_turn = await medians(add_worktree, hire, work, work, times=7)
+        worktree, hired, turn, next_turn = await medians(add_worktree, hire, work, work, times=15)
         rows = [("first hire, with the base pack", first, worktree), ("hire", hired, worktree)]
         rows.append(("the run's first turn, which looks at the toolchain", opening, worktree))
         rows += [("an agent's first turn", turn, worktree), ("its next turn", next_turn, worktree)]
