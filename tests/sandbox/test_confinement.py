@@ -335,3 +335,14 @@ async def test_everyday_tools_work_on_any_host(repo, any_host):
     )
 
     assert ran.output == "700\nFileNotFoundError: [Errno 2] No such file or directory: ''\n"
+
+
+async def test_settings_copied_into_the_sandbox_are_read_only_and_leave_no_descriptor(repo):
+    edits = "for name in passwd os-release; do echo more >> /etc/$name && echo written; done"
+    bench = Bench(repo)
+
+    ran = await bench.sh(f"{edits}; cat /etc/os-release; whoami; echo open $(ls /proc/1/fd/)")
+
+    assert "written" not in ran.output and ran.output.count("Read-only") == 2
+    assert f"{Path('/etc/os-release').read_text()}agent\n" in ran.output
+    assert len(ran.output.partition("open ")[2].splitlines()[0].split()) < 10
