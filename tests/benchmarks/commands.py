@@ -2,7 +2,8 @@
 
 The small runs are the demo and a job, each waiting at its gate, and a score that has failed. The
 large ones are the same with 10,000 more steps, in a repository of 500 runs that each have an open
-gate. Times are those of whole processes. The cockpit's benchmark has `attach` and `replay`.
+gate; the medium ones have a tenth of both. Times are those of whole processes.
+The cockpit's benchmark has `attach` and `replay`.
 """
 
 import os
@@ -58,7 +59,6 @@ REPEATABLE = [
 IN_ORDER = [
     "check ../flow.json",
     "resolve ours theirs {file}",
-    "init --force",
     "doctor",
     "verify demo",
     "resume demo --dry-run",
@@ -79,6 +79,7 @@ IN_ORDER = [
     "trace demo --dot",
     "clean --dry-run",
     "clean",
+    "init --force",
 ]
 """Timed once: most are slow, or change the run."""
 
@@ -114,23 +115,30 @@ class Bench:
                 journal.append(events.StepFinished(key=key, result={"key": key}), sync=False)
             journal.seal()
 
-    def start_runs(self, *, large):
+    def start_runs(self, steps, runs):
         cli, root = self.cli, self.repository.root
         cli("run", score.__file__, "--detach", "--", "0", "auto")
         cli.at_gate("demo")
-        if large:
+        if runs:
             tip = self.repository.tip("refs/h5i/team/demo")
-            copies = "".join(f"create refs/h5i/team/run-{n} {tip}\n" for n in range(3, RUNS))
+            copies = "".join(f"create refs/h5i/team/run-{n} {tip}\n" for n in range(3, runs))
             git(root, "update-ref", "--stdin", stdin=copies.encode())
         self.time("run --task Edit --agent edit --run job --verify-cmd true --detach")
         cli.at_gate("job")
         cli("run", cli.score("await c.step('risky', lambda: 1 / 0)", "failed"), status=1)
-        for run in ("demo", "job", "failed") if large else ():
-            self.grow(run, STEPS)
+        for run in ("demo", "job", "failed") if steps else ():
+            self.grow(run, steps)
+
+    def time_first_reading(self):
+        def forget():
+            (self.repository.run_directory("demo") / BOOKMARK_FILE).unlink(missing_ok=True)
+            (self.repository.local_state / "listing").unlink(missing_ok=True)
+
+        self.time("status demo", "the first time", rounds=ROUNDS, before=forget)
+        self.time("list", "the first time", before=forget)
 
     def time_reading(self):
-        self.time("status demo", "the first time")
-        self.time("list", "the first time")
+        self.time_first_reading()
         for line in REPEATABLE:
             self.time(line, rounds=ROUNDS)
         for line in ("status demo", "list"):
@@ -159,13 +167,13 @@ class Bench:
         return next(one.path for one in state.merge_files.values() if one.rung == "resolve")
 
 
-def measure(directory, *, large):
+def measure(directory, steps=0, runs=0):
     with CommandLine(demo_repository(directory / "project").root) as cli:
         bench = Bench(cli)
-        bench.start_runs(large=large)
+        bench.start_runs(steps, runs)
         bench.time_reading()
         bench.time_changing()
-        if not large:
+        if not steps:
             bench.time("demo --dir ../again --headless --yes")
         return bench
 
@@ -201,13 +209,15 @@ def main():
         settings = Path(scratch, "h5i-tui/config.toml")
         settings.parent.mkdir()
         settings.write_text(command_runtimes(edit="echo line >> notes.txt"))
-        small = measure(Path(scratch, "small"), large=False)
+        small = measure(Path(scratch, "small"))
         check_that_every_command_was_timed(small.times)
-        large = measure(Path(scratch, "large"), large=True)
+        medium = measure(Path(scratch, "medium"), STEPS // 10, RUNS // 10)
+        large = measure(Path(scratch, "large"), STEPS, RUNS)
         longest = measure_longest(large.cli)
-    bare = statistics.median([*small.bare, *large.bare, *longest.bare])
+    bare = statistics.median([*small.bare, *medium.bare, *large.bare, *longest.bare])
     print(f"A bare Textual app starts and exits in {bare:.2f} s.")
-    print_table({"Small run": small, f"{STEPS:,} steps, {RUNS} runs": large}, bare)
+    sizes = [f"{STEPS // part:,} steps, {RUNS // part} runs" for part in (10, 1)]
+    print_table(dict(zip(["Small run", *sizes], (small, medium, large), strict=True)), bare)
     print_table({f"{MOST_STEPS:,} steps": longest}, bare)
 
 
