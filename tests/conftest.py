@@ -18,9 +18,18 @@ def anyio_backend():
     return "asyncio"
 
 
+@pytest.fixture(autouse=True, scope="session")
+def home_of_shared_fixtures(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        yield move_into(tmp_path_factory.mktemp("home"), monkeypatch)
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
-    home = tmp_path_factory.mktemp("home")
+    return move_into(tmp_path_factory.mktemp("home"), monkeypatch)
+
+
+def move_into(home, monkeypatch):
     for name in list(os.environ):
         if name.startswith(AMBIENT):
             monkeypatch.delenv(name)
