@@ -16,6 +16,9 @@ from h5i_tui.store.files import write_whole
 type Marks = dict[str, int]
 """Path -> a number that changes whenever the file does; 0 for one that is missing or unknown."""
 
+MOST_LISTINGS = min(os.process_cpu_count() or 1, 4)
+"""At once. One of a large project takes megabytes, and a process keeps its peak of memory."""
+
 _FAR_FUTURE = 2**31 - 1
 _MOST_ARGUMENTS = 30
 _STAGED_NAMES = ("--cached", "-z", "--name-only", "--ignore-submodules=none")
@@ -23,8 +26,7 @@ _STAGED_NAMES = ("--cached", "-z", "--name-only", "--ignore-submodules=none")
 
 @cache
 def _markers() -> ThreadPoolExecutor:
-    """The marks of a large project take megabytes, and malloc keeps the peak of each thread."""
-    return ThreadPoolExecutor(min(os.process_cpu_count() or 1, 4), "marks")
+    return ThreadPoolExecutor(MOST_LISTINGS, "marks")
 
 
 os.register_at_fork(after_in_child=_markers.cache_clear)  # A child has none of the threads.

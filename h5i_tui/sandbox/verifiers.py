@@ -29,12 +29,20 @@ class Contents:
     copies: dict[str, inventory.Inventory] = field(default_factory=dict)
     """Of each dependency folder that had to be copied in."""
 
+    def packed(self) -> bytes:
+        return marshal.dumps(vars(self))
+
+    @classmethod
+    def unpacked(cls, data: bytes) -> Contents:
+        return cls(**marshal.loads(data))
+
 
 class VerifierCheckout(Checkout):
     def __init__(self, store: ObjectStore, directory: Path) -> None:
         super().__init__(store, directory, "verifier")
         self._record = directory / "contents"
-        self._contents: Contents | None = None
+        self._contents = b""
+        """Packed, since as objects they would take tens of megabytes all through a check."""
 
     def make_new(self, commit: str, tier: Tier, loans: Sequence[Loan]) -> None:
         """Make it that commit, with no trace of any earlier commit or check."""
@@ -48,22 +56,24 @@ class VerifierCheckout(Checkout):
             stale = set(contents.files)
         lend_bytecode(self._store.repo, self.path, stale, same_path=tier == "supervised")
         contents.files = inventory.take(self.path, {".git", *contents.copies}, contents.files)
-        self._contents = contents
+        self._contents = contents.packed()
 
     def keep_copies(self, loans: Sequence[Loan]) -> None:
         """Have later checks use the dependency folders just copied in. Nothing may have run."""
-        assert self._contents
-        files, copies = self._contents.files, self._contents.copies
+        contents = Contents.unpacked(self._contents)
+        files, copies = contents.files, contents.copies
         for loan in loans:
             own = loan.name in copies or f"{loan.name}/" in files
             wanted = loan.place == "checkout" and is_dependency_folder(loan.layers[0])
             if wanted and not own and is_plain_folder(self.path, loan.name):
                 copies[loan.name] = inventory.take(self.path / loan.name, (), {})
+        self._contents = contents.packed()
 
     def release(self) -> None:
         """Only now is there a record, so what a killed worker left is never used again."""
         if self._contents:
-            write_whole(self._record, marshal.dumps(vars(self._contents)), sync=False)
+            write_whole(self._record, self._contents, sync=False)
+            self._contents = b""
 
     def _take_record(self) -> Contents | None:
         if not self._record.exists():
@@ -71,7 +81,7 @@ class VerifierCheckout(Checkout):
         recorded = self._record.read_bytes()
         self._record.unlink()
         try:
-            return Contents(**marshal.loads(recorded))
+            return Contents.unpacked(recorded)
         except EOFError, ValueError:  # Cut short by a power failure.
             return None
 

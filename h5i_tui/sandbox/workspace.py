@@ -23,6 +23,7 @@ from h5i_tui.sandbox.box import Purpose, Sandbox
 from h5i_tui.sandbox.checkout import Checkout, folder_name
 from h5i_tui.sandbox.diagnosis import likely_causes, limits_of, missing_runner
 from h5i_tui.sandbox.hosts import checked_host
+from h5i_tui.sandbox.index import MOST_LISTINGS
 from h5i_tui.sandbox.objects import ObjectStore
 from h5i_tui.sandbox.paths import remove, walk
 from h5i_tui.sandbox.problems import project_problems
@@ -63,6 +64,7 @@ class Workspace:
         self._store = ObjectStore(repo.resolve(), self._directory, base)
         self._around = Surroundings(self._store, settings, project)
         self._setup = Setup(self._around, self._directory / "setup")
+        self._listers = anyio.CapacityLimiter(MOST_LISTINGS)
 
     async def __aenter__(self) -> Self:
         return self
@@ -181,7 +183,9 @@ class Workspace:
         await to_thread.run_sync(self._refuse_to_test_the_users_code, tier)
         # In this order, since build tools take output that is newer than its sources as current.
         stock = await self._setup.stock(tier, reporter)
-        await to_thread.run_sync(checkout.make_new, commit, tier, stock.loans)
+        await to_thread.run_sync(
+            checkout.make_new, commit, tier, stock.loans, limiter=self._listers
+        )
         try:
             await self._setup.catch_up(checkout, tier, stock, reporter)
         except SetupFailed as error:
@@ -190,7 +194,7 @@ class Workspace:
             reporter.log("error", f"{error} It was only a guess, so the tests run anyway.")
         untouched = checkout.notes.matches == commit
         box = await self._sandbox(checkout, tier, "verify", Access(), stock, reporter)
-        if untouched and not box.view.mounter:
+        if untouched and stock.loans and not box.view.mounter:
             with anyio.CancelScope(shield=True):
                 await to_thread.run_sync(checkout.keep_copies, stock.loans)
         return box
