@@ -21,6 +21,7 @@ from h5i_tui.runtimes.fields import Json, read_json
 from h5i_tui.settings.places import state_directory
 
 _RENEW_SECONDS = 60
+_RENEW_ATTEMPTS = 3
 _DUE_SECONDS = 600
 """The programs renew a login only in its last few minutes."""
 
@@ -60,14 +61,20 @@ class Subscription:
             fcntl.flock(lock, fcntl.LOCK_EX)  # Two runs must not both spend one refresh token.
             if self.expiry(read_json(self.source)) > time.time() + _DUE_SECONDS and not refused:
                 return
-            subprocess.run(
-                [program, *self.renew_arguments],
-                cwd=folder,
-                env={**os.environ, "PWD": str(folder), **self.renew_env},
-                # No pipes: with the worker gone, a write to one could end it halfway.
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                timeout=_RENEW_SECONDS,
-                start_new_session=True,
-            )
+            for _ in range(_RENEW_ATTEMPTS):  # A program may give up at one dropped connection.
+                self._start_program(program, folder)
+                if not 0 < self.expiry(read_json(self.source)) < time.time():
+                    return
+
+    def _start_program(self, program: str, folder: Path) -> None:
+        subprocess.run(
+            [program, *self.renew_arguments],
+            cwd=folder,
+            env={**os.environ, "PWD": str(folder), **self.renew_env},
+            # No pipes: with the worker gone, a write to one could end it halfway.
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            timeout=_RENEW_SECONDS,
+            start_new_session=True,
+        )

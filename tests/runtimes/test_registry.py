@@ -268,6 +268,22 @@ async def test_opencode_is_not_started_to_renew_a_login_that_it_would_not_renew(
     assert not (home / "started").exists()
 
 
+@pytest.mark.parametrize(("works_at", "starts"), [(1, 1), (2, 2), (9, 3)])
+async def test_a_renewal_that_fails_is_tried_again(home, installed, works_at, starts):
+    renewed = log_in("codex", home, expires=time.time() + 3600).read_text()
+    login = log_in("codex", home, expires=1000)
+    (installed / "codex").write_text(
+        f"#!/bin/sh\nread -r done < {home}/starts; printf %s $((done += 1)) > {home}/starts\n"
+        f"[ $done = {works_at} ] && echo '{renewed}' > {login}\n"
+    )
+    (home / "starts").write_text("0")
+
+    loan = find_runtime("codex", load_settings()).agent.login.subscription
+    await loan.lend("codex", refused=False)
+
+    assert (home / "starts").read_text() == str(starts)
+
+
 @pytest.mark.skipif(not FLOCK, reason="needs flock")
 async def test_no_other_run_renews_a_login_at_the_same_time(home, installed):
     (installed / "codex").write_text(f"#!/bin/sh\n{FLOCK} -n lock true || : > {home}/alone\n")
