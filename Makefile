@@ -10,6 +10,7 @@ demo: $(VENV)/.run
 	$(BIN)/h5i-tui demo
 
 test: $(VENV)/.test
+	@$(BIN)/python -m compileall -q h5i_tui  # Hundreds of processes load it, and may not cache it.
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -q -n auto
 
 lint: $(VENV)/.test

@@ -13,6 +13,10 @@ settings.load_profile("seeded")
 AMBIENT = ("ANTHROPIC_", "OPENAI_", "CLAUDE", "CODEX_", "GEMINI_", "GIT_", "H5I_", "XDG_", "TMUX")
 
 
+def pytest_xdist_auto_num_workers():
+    return os.process_cpu_count() + 1  # Tests also wait, for disks and for other processes.
+
+
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
