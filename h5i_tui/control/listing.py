@@ -12,7 +12,7 @@ from h5i_tui.store.repository import Repository
 lazy from h5i_tui.control.lost import report_lost_worker
 lazy from h5i_tui.store.launches import known_repositories
 
-_CACHE_FILE = "listing"
+LISTING_FILE = "listing"
 
 type Stamp = list[object]
 """Changes whenever a run's summary may."""
@@ -26,7 +26,7 @@ def list_runs(
     skip: str | None = None,
 ) -> list[RunSummary]:
     """With `archived`, those too. Only runs that have changed are read, and never `skip`."""
-    cache_file = repository.local_state / _CACHE_FILE
+    cache_file = repository.local_state / LISTING_FILE
     cached: dict[str, tuple[Stamp, RunSummary]] = cache.load(cache_file) or {}
     fresh = {skip: cached[skip]} if skip in cached else {}
     summaries = []

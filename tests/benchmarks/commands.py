@@ -20,6 +20,7 @@ import typer
 from h5i_tui.cli.app import build_app
 from h5i_tui.control.demo import score
 from h5i_tui.control.demo.project import demo_repository
+from h5i_tui.control.listing import LISTING_FILE
 from h5i_tui.model import events
 from h5i_tui.store.bookmark import BOOKMARK_FILE
 from h5i_tui.store.git import git
@@ -132,7 +133,7 @@ class Bench:
     def time_first_reading(self):
         def forget():
             (self.repository.run_directory("demo") / BOOKMARK_FILE).unlink(missing_ok=True)
-            (self.repository.local_state / "listing").unlink(missing_ok=True)
+            (self.repository.local_state / LISTING_FILE).unlink(missing_ok=True)
 
         self.time("status demo", "the first time", rounds=ROUNDS, before=forget)
         self.time("list", "the first time", before=forget)
