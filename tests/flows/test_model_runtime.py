@@ -137,4 +137,7 @@ def test_a_missing_library_gives_the_install_command(monkeypatch):
     settings = load_settings()
     with pytest.raises(BadInput) as refusal:
         preflight(accept_flow(ONE_NODE, settings), None, settings)
-    assert "pipx install --force '.[model,mcp,a2a]'" in refusal.value.remedy
+    assert refusal.value.remedy == (
+        "In your clone of h5i-tui, install it again with the extra: "
+        "pipx install --force '.[model,mcp,a2a]', or the same with uv tool"
+    )

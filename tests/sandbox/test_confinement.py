@@ -345,4 +345,4 @@ async def test_settings_copied_into_the_sandbox_are_read_only_and_leave_no_descr
 
     assert "written" not in ran.output and ran.output.count("Read-only") == 2
     assert f"{Path('/etc/os-release').read_text()}agent\n" in ran.output
-    assert len(ran.output.partition("open ")[2].splitlines()[0].split()) < 10
+    assert 3 <= len(ran.output.partition("open ")[2].splitlines()[0].split()) < 10
